@@ -1,0 +1,1 @@
+//! Real Redis servers on free ports, and a fault proxy.

@@ -1,0 +1,157 @@
+//! The one error type, shared by every layer.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The result of a leasehold call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+type Cause = Arc<dyn std::error::Error + Send + Sync>;
+
+/// Why a call failed. Busy, unreachable and lost are never mistaken for each other.
+///
+/// Match on the variant, with `{ .. }`. Messages are for people, may change, and never hold a
+/// password.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A name, option, URL or configuration file is wrong. Trying again does not help.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Invalid {
+        /// What is wrong, and what to change.
+        message: String,
+    },
+
+    /// The server, or the replicas that must acknowledge a write, did not answer in time.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Unreachable {
+        /// What failed, and where.
+        message: String,
+        /// The error underneath.
+        source: Option<Cause>,
+    },
+
+    /// The server answered with an error: password, permission, memory, a key of another type.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Refused {
+        /// What failed, in the server's words.
+        message: String,
+        /// The error underneath.
+        source: Option<Cause>,
+    },
+
+    /// Someone else holds the lock. The `try_` methods say this with `None`; this variant is for
+    /// code that must say it with an error, such as a `#[locked]` function.
+    #[error("lock {name:?} is busy")]
+    #[non_exhaustive]
+    Busy {
+        /// The lock's name.
+        name: String,
+    },
+
+    /// The guard no longer holds its lock.
+    #[error("lock {name:?} was lost: {reason}; stop the work and acquire again")]
+    #[non_exhaustive]
+    Lost {
+        /// The lock's name.
+        name: String,
+        /// How it was lost.
+        reason: Loss,
+    },
+
+    /// The body of a `run` started, and was cancelled because the lock was lost.
+    #[error("work under lock {name:?} was cancelled midway, as the lock was lost: {reason}")]
+    #[non_exhaustive]
+    Interrupted {
+        /// The lock's name.
+        name: String,
+        /// How it was lost.
+        reason: Loss,
+    },
+
+    /// The body of a `run` ran to its end, but the lock was lost by then, so it may not have run
+    /// alone.
+    #[error("work under lock {name:?} finished, but the lock was lost by then: {reason}")]
+    #[non_exhaustive]
+    FinishedButLost {
+        /// The lock's name.
+        name: String,
+        /// How it was lost.
+        reason: Loss,
+    },
+
+    /// The client was closed.
+    #[error("the client is closed")]
+    #[non_exhaustive]
+    Closed,
+}
+
+impl Error {
+    /// The error for a lock that someone else holds: `try_acquire().await?.ok_or_else(..)`.
+    pub fn busy(name: impl Into<String>) -> Self {
+        Self::Busy { name: name.into() }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::Invalid {
+            message: message.into(),
+        }
+    }
+
+    pub(crate) fn unreachable(message: impl Into<String>) -> Self {
+        Self::Unreachable {
+            message: message.into(),
+            source: None,
+        }
+    }
+
+    pub(crate) fn refused(message: impl Into<String>) -> Self {
+        Self::Refused {
+            message: message.into(),
+            source: None,
+        }
+    }
+
+    /// Puts what we were doing in front of the server's or the network's words.
+    pub(crate) fn during(mut self, action: &str, name: &str) -> Self {
+        if let Self::Unreachable { message, .. } | Self::Refused { message, .. } = &mut self {
+            *message = format!("cannot {action} {name:?}: {message}");
+        }
+        self
+    }
+
+    pub(crate) fn is_unreachable(&self) -> bool {
+        matches!(self, Self::Unreachable { .. })
+    }
+}
+
+/// How a lock was lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Loss {
+    /// Its fixed lease, or its maximum hold, ran out.
+    Expired,
+    /// No renewal was confirmed in time: the server was out of reach, or this process was frozen.
+    NotRenewed,
+    /// The server no longer has the hold: a forced unlock, an eviction, a restart or a failover.
+    Vanished,
+    /// The client was closed, which stops its renewals.
+    Closed,
+    /// It was released, and a view of its guard outlived it.
+    Released,
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Expired => "its time ran out",
+            Self::NotRenewed => "it was not renewed in time",
+            Self::Vanished => "the server no longer has it",
+            Self::Closed => "the client was closed",
+            Self::Released => "it was released",
+        })
+    }
+}

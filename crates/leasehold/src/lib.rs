@@ -1,0 +1,11 @@
+//! Distributed locks on Redis, on the same keys as Java's Redisson.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod config;
+mod error;
+mod transport;
+
+pub use config::Config;
+pub use error::{Error, Loss, Result};

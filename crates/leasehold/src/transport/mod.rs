@@ -1,0 +1,1 @@
+//! Carries scripts and wake-ups to and from the right server.
