@@ -1,0 +1,69 @@
+//! The command line: the subcommands, and the options that they share.
+
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::connection::Connection;
+use crate::exit::{self, Failure};
+
+const EXAMPLES: &str = "\
+Examples:
+  leasehold run backup -- ./backup.sh      Wait for the lock, then run the script
+  leasehold run -n backup -- ./backup.sh   Exit 1 at once if it is running elsewhere
+  leasehold status backup                  Show who holds the lock
+  leasehold list 'stock:*'                 List the locks that match
+  leasehold doctor                         Check the server for what breaks locks";
+
+/// flock for a fleet: run commands under locks on Redis, and inspect those locks.
+#[derive(Debug, Parser)]
+#[command(name = "leasehold", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(leasehold completions bash)")]
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, or write one for each subcommand into a directory
+    #[command(after_help = "Example:\n  leasehold man ~/.local/share/man/man1")]
+    Man {
+        /// Where to write leasehold.1, leasehold-run.1 and the others
+        directory: Option<PathBuf>,
+    },
+}
+
+/// The whole grammar. Each subcommand has its own copy of the connection options: as clap
+/// globals, a `--url` after the subcommand would silently replace those before it.
+pub fn grammar() -> clap::Command {
+    Cli::command().mut_subcommands(Connection::augment_args)
+}
+
+/// Reads the command line. `--help` and wrong usage end the process here.
+pub fn parse() -> Result<(Command, Connection), Failure> {
+    let matches = grammar()
+        .try_get_matches()
+        .unwrap_or_else(|error| leave(&error));
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| leave(&error));
+    let after = matches.subcommand().map_or(&matches, |(_, after)| after);
+    let after = Connection::from_arg_matches(after).unwrap_or_else(|error| leave(&error));
+    Ok((cli.command, cli.connection.merge(after)?))
+}
+
+fn leave(error: &clap::Error) -> ! {
+    // Help into a closed pipe is no failure.
+    let _ = error.print();
+    std::process::exit(if error.use_stderr() {
+        exit::USAGE.into()
+    } else {
+        0
+    })
+}

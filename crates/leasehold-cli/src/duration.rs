@@ -1,0 +1,13 @@
+//! Durations on the command line.
+
+use std::time::Duration;
+
+/// Reads `500ms`, `30s` or `2m`, or a bare number of seconds as `flock` does.
+#[allow(dead_code)]
+pub fn parse(text: &str) -> Result<Duration, String> {
+    match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
+        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
+    }
+    .map_err(|cause| format!("{cause}; write a duration like 500ms, 30s, 2m or 1.5"))
+}
