@@ -7,5 +7,5 @@ mod config;
 mod error;
 mod transport;
 
-pub use config::Config;
+pub use config::{ClusterPubSub, Config, Credentials, ReplicaAcks, TlsVerification};
 pub use error::{Error, Loss, Result};

@@ -1,0 +1,182 @@
+//! The chainable settings of a [`Config`].
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{FutureExt, TryFutureExt};
+
+use super::credentials::unless_empty;
+use super::settings::{LoginProvider, Tls};
+use super::{ClusterPubSub, Config, Credentials, ReplicaAcks, TlsVerification};
+
+impl Config {
+    /// The ACL user. Default: the server's `default` user.
+    pub fn username(mut self, username: impl Into<String>) -> Self {
+        self.settings.login.username = unless_empty(username);
+        self
+    }
+
+    /// The password of the data servers. An empty one means none.
+    pub fn password(mut self, password: impl Into<String>) -> Self {
+        self.settings.login.password = unless_empty(password);
+        self
+    }
+
+    /// Asks `provider` for the login at each new connection to a data server, in place of
+    /// [`username`](Self::username) and [`password`](Self::password): for credentials that rotate.
+    ///
+    /// It may be called on the client's background thread, so it must not block.
+    ///
+    /// ```
+    /// use leasehold::{Config, Credentials};
+    ///
+    /// # async fn fetch_token() -> std::io::Result<String> { Ok(String::new()) }
+    /// let config = Config::from_url("redis://cache")?.credentials_provider(|| async {
+    ///     fetch_token().await.map(|token| Credentials::new("locks", token))
+    /// });
+    /// # Ok::<(), leasehold::Error>(())
+    /// ```
+    pub fn credentials_provider<F, Fut, E>(mut self, provider: F) -> Self
+    where
+        F: Fn() -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<Credentials, E>> + Send + 'static,
+        E: Into<Box<dyn std::error::Error + Send + Sync>> + 'static,
+    {
+        self.settings.login_provider = Some(LoginProvider(Arc::new(move || {
+            let login = provider().map_ok(|credentials| credentials.0);
+            login.err_into().boxed()
+        })));
+        self
+    }
+
+    /// The ACL user on the sentinels.
+    pub fn sentinel_username(mut self, username: impl Into<String>) -> Self {
+        self.settings.sentinel_login.username = unless_empty(username);
+        self
+    }
+
+    /// The sentinels' own password. Default: none, whatever the data servers' is.
+    pub fn sentinel_password(mut self, password: impl Into<String>) -> Self {
+        self.settings.sentinel_login.password = unless_empty(password);
+        self
+    }
+
+    /// The database number. Default: 0, the only one on Cluster.
+    pub fn database(mut self, database: u32) -> Self {
+        self.settings.database = database;
+        self
+    }
+
+    /// The name that `CLIENT LIST` shows: printable ASCII with no spaces.
+    pub fn client_name(mut self, name: impl Into<String>) -> Self {
+        self.settings.client_name = unless_empty(name);
+        self
+    }
+
+    /// How long connecting and logging in may take. Default: 3 s.
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.connect_timeout = timeout;
+        self
+    }
+
+    /// How long one try of a request may take. Default: 3 s.
+    pub fn command_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.command_timeout = timeout;
+        self
+    }
+
+    /// Further tries after the first, when the server is out of reach. Default: 3; at most 1,000.
+    pub fn retries(mut self, retries: u32) -> Self {
+        self.settings.retries = retries;
+        self
+    }
+
+    /// How many replicas must acknowledge a grant or a renewal. Default: [`ReplicaAcks::Auto`].
+    pub fn replica_acks(mut self, acks: ReplicaAcks) -> Self {
+        self.settings.replica_acks = acks;
+        self
+    }
+
+    /// How long replicas have to acknowledge. Default: 1 s.
+    pub fn replica_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.replica_timeout = timeout;
+        self
+    }
+
+    /// Which pub/sub family carries wake-ups on Cluster. Default: [`ClusterPubSub::Both`].
+    pub fn cluster_pubsub(mut self, family: ClusterPubSub) -> Self {
+        self.settings.cluster_pubsub = family;
+        self
+    }
+
+    /// A PEM file of the authorities to trust, in place of the system's. Needs a `rediss` address.
+    pub fn tls_ca_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.tls().ca_file = Some(path.into());
+        self
+    }
+
+    /// PEM files of the certificate chain and private key to show to the server. Needs a `rediss`
+    /// address. In a URL they are `tls_cert_file` and `tls_key_file`.
+    pub fn tls_client_cert(mut self, cert: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        self.tls().cert_file = Some(cert.into());
+        self.tls().key_file = Some(key.into());
+        self
+    }
+
+    /// How much of the server's certificate is checked. Default: [`TlsVerification::Full`].
+    pub fn tls_verification(mut self, verification: TlsVerification) -> Self {
+        self.tls().verification = verification;
+        self
+    }
+
+    /// The start of each owner id, which `status` shows: 1 to 128 bytes, with no braces.
+    /// Default: the host name.
+    pub fn label(mut self, label: impl Into<String>) -> Self {
+        self.settings.label = Some(label.into());
+        self
+    }
+
+    /// Text put in front of every name, to keep applications on one server apart.
+    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.settings.prefix = prefix.into();
+        self
+    }
+
+    /// The length of a renewed lease, and so the longest that a killed holder blocks others.
+    /// Default: 30 s; 10 ms to 30 days.
+    pub fn watchdog(mut self, length: Duration) -> Self {
+        self.settings.watchdog = length;
+        self
+    }
+
+    /// The shortest `lockWatchdogTimeout` of the Java services that share read-write locks: a Java
+    /// reader can lower the readers' TTL to it. Default: 30 s.
+    pub fn java_watchdog(mut self, length: Duration) -> Self {
+        self.settings.java_watchdog = length;
+        self
+    }
+
+    /// The `fairLockWaitTimeout` of the Java services that share fair locks. Default: 5 minutes.
+    pub fn java_fair_wait(mut self, timeout: Duration) -> Self {
+        self.settings.java_fair_wait = timeout;
+        self
+    }
+
+    /// Whether a contended lock may pass between this client's tasks with no round trip.
+    /// Default: on.
+    pub fn hand_off(mut self, enabled: bool) -> Self {
+        self.settings.hand_off = enabled;
+        self
+    }
+
+    /// A hold longer than this is logged as a warning. Default: 5 minutes.
+    pub fn long_hold(mut self, threshold: Duration) -> Self {
+        self.settings.long_hold = threshold;
+        self
+    }
+
+    pub(super) fn tls(&mut self) -> &mut Tls {
+        self.settings.tls.get_or_insert_default()
+    }
+}

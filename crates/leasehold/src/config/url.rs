@@ -1,0 +1,132 @@
+//! URLs. They are split by hand, since a list of hosts is not a URL that a general parser takes.
+//!
+//! A password with an unescaped `/`, `?`, `#` or `&` spills into the other parts, so errors here
+//! describe the wrong part and do not quote it.
+
+use std::net::Ipv6Addr;
+
+use percent_encoding::percent_decode_str;
+
+use super::settings::{Address, Servers};
+use super::{Config, parameters};
+
+pub(super) const REDIS_PORT: u16 = 6379;
+pub(super) const SENTINEL_PORT: u16 = 26379;
+
+const SCHEMES: &str = "it must start with redis://, rediss://, unix://, redis+sentinel://, \
+    rediss+sentinel://, redis+cluster:// or rediss+cluster://";
+
+pub(super) fn parse(url: &str) -> Result<Config, String> {
+    let (scheme, rest) = url.trim().split_once("://").ok_or(SCHEMES)?;
+    if rest.contains('#') {
+        return Err("write # as %23".into());
+    }
+    let (location, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (authority, path) = location.split_once('/').unwrap_or((location, ""));
+    let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+    let (username, password) = login.split_once(':').unwrap_or((login, ""));
+
+    let spilled = path.contains('@') || query.contains('@');
+    locate(&scheme.to_ascii_lowercase(), hosts, path)
+        .and_then(|config| {
+            let config = config.username(decode(username)?);
+            apply_query(config.password(decode(password)?), query, spilled)
+        })
+        .map_err(|cause| match spilled {
+            true => format!("{cause} (in a password, write / as %2F, ? as %3F and @ as %40)"),
+            false => cause,
+        })
+}
+
+fn locate(scheme: &str, hosts: &str, path: &str) -> Result<Config, String> {
+    let (protocol, deployment) = scheme.split_once('+').unwrap_or((scheme, ""));
+    let (servers, database) = match (protocol, deployment) {
+        ("unix", "") | ("redis", "unix") => (Servers::One(socket(hosts, path)?), ""),
+        ("redis" | "rediss", "") if hosts.contains(',') => {
+            return Err("several hosts need redis+cluster:// or redis+sentinel://".into());
+        }
+        ("redis" | "rediss", "") => (Servers::One(address(hosts, REDIS_PORT)?), path),
+        ("redis" | "rediss", "cluster") => (Servers::Cluster(addresses(hosts, REDIS_PORT)?), path),
+        ("redis" | "rediss", "sentinel") => {
+            let sentinels = addresses(hosts, SENTINEL_PORT)?;
+            let (master, database) = path.split_once('/').unwrap_or((path, ""));
+            if master.is_empty() || master.contains('@') {
+                return Err("the master's name must follow the sentinels: host:26379/name".into());
+            }
+            let master = decode(master)?;
+            (Servers::Sentinel { sentinels, master }, database)
+        }
+        _ => return Err(SCHEMES.into()),
+    };
+    let config = Config::new(servers, protocol == "rediss");
+    match database.trim_end_matches('/') {
+        "" => Ok(config),
+        number => parameters::set(config, "database", number),
+    }
+}
+
+fn socket(hosts: &str, path: &str) -> Result<Address, String> {
+    if !hosts.is_empty() || path.is_empty() {
+        return Err("a socket needs an absolute path: unix:///run/redis.sock".into());
+    }
+    Ok(Address::Unix(format!("/{}", decode(path)?).into()))
+}
+
+fn addresses(hosts: &str, default_port: u16) -> Result<Vec<Address>, &'static str> {
+    let each = hosts.split(',');
+    each.map(|host| address(host, default_port)).collect()
+}
+
+/// Reads `host`, `host:port`, `[v6]` or `[v6]:port`.
+pub(super) fn address(text: &str, default_port: u16) -> Result<Address, &'static str> {
+    let (host, port) = match text.rsplit_once(':') {
+        Some((host, port)) if !text.ends_with(']') => (host, port.parse().ok()),
+        _ => (text, Some(default_port)),
+    };
+    let is_host_char = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+    let host = match host.strip_prefix('[').and_then(|h| h.strip_suffix(']')) {
+        Some(v6) if v6.parse::<Ipv6Addr>().is_ok() => v6,
+        None if host.is_empty() => return Err("the host is missing"),
+        None if host.chars().all(is_host_char) => host,
+        _ => return Err("the host must be a name, an IPv4 address or an IPv6 address in [ ]"),
+    };
+    match port {
+        None | Some(0) => Err("the port must be a number from 1 to 65535"),
+        Some(port) => Ok(Address::Tcp {
+            host: host.to_owned(),
+            port,
+        }),
+    }
+}
+
+fn apply_query(mut config: Config, query: &str, mut maybe_secret: bool) -> Result<Config, String> {
+    for (index, pair) in query.split('&').filter(|p| !p.is_empty()).enumerate() {
+        let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let has_value = name.len() < pair.len();
+        if !parameters::is_known(name) && (maybe_secret || !is_word(name)) {
+            return Err(format!(
+                "query parameter {} is unknown (in a value, write & as %26); known: {}",
+                index + 1,
+                parameters::known_names()
+            ));
+        }
+        if parameters::is_known(name) && !has_value {
+            return Err(format!("{name} needs a value: {name}=..."));
+        }
+        config = parameters::set(config, name, &decode(value)?)?;
+        maybe_secret |= name.ends_with("password");
+    }
+    Ok(config)
+}
+
+fn is_word(name: &str) -> bool {
+    let is_word_char = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    name.len() <= 64 && name.chars().all(is_word_char)
+}
+
+pub(super) fn decode(text: &str) -> Result<String, &'static str> {
+    let decoded = percent_decode_str(text).decode_utf8();
+    decoded
+        .map(String::from)
+        .map_err(|_| "its % escapes are not UTF-8 (write % itself as %25)")
+}

@@ -1,0 +1,92 @@
+//! The limits on settings, checked once whichever way they were given.
+
+use std::time::Duration;
+
+use super::Config;
+use super::settings::{Login, Servers, Settings};
+
+const MILLISECOND: Duration = Duration::from_millis(1);
+const SHORTEST_LEASE: Duration = Duration::from_millis(10);
+const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
+
+pub(super) fn check(config: &Config) -> Result<(), String> {
+    check_durations(&config.settings)?;
+    check_texts(&config.settings)?;
+    check_topology(&config.settings)?;
+    check_tls(config)
+}
+
+fn require(holds: bool, otherwise: &str) -> Result<(), String> {
+    holds.then_some(()).ok_or_else(|| otherwise.to_owned())
+}
+
+fn check_durations(settings: &Settings) -> Result<(), String> {
+    for (name, value, least) in [
+        ("connect_timeout", settings.connect_timeout, MILLISECOND),
+        ("command_timeout", settings.command_timeout, MILLISECOND),
+        // `WAIT` takes whole milliseconds, and waits for ever on 0.
+        ("replica_timeout", settings.replica_timeout, MILLISECOND),
+        ("watchdog", settings.watchdog, SHORTEST_LEASE),
+        ("java_watchdog", settings.java_watchdog, SHORTEST_LEASE),
+        ("java_fair_wait", settings.java_fair_wait, MILLISECOND),
+        ("long_hold", settings.long_hold, MILLISECOND),
+    ] {
+        if !(least..=LONGEST).contains(&value) {
+            return Err(format!(
+                "{name} must be from {least:?} to 30 days, not {value:?}"
+            ));
+        }
+    }
+    require(settings.retries <= 1000, "retries must be at most 1000")
+}
+
+fn check_texts(settings: &Settings) -> Result<(), String> {
+    if let Some(label) = &settings.label {
+        require(
+            (1..=128).contains(&label.len()),
+            "label must be 1 to 128 bytes long",
+        )?;
+        // A reader's key holds its owner id, where a brace would move it to another slot.
+        require(!label.contains(['{', '}']), "label must not contain { or }")?;
+    }
+    if let Some(name) = &settings.client_name {
+        require(
+            name.bytes().all(|byte| byte.is_ascii_graphic()),
+            "client_name must be printable ASCII with no spaces",
+        )?;
+    }
+    require(
+        settings.prefix.len() < 1024,
+        "prefix must be shorter than 1024 bytes",
+    )
+}
+
+fn check_topology(settings: &Settings) -> Result<(), String> {
+    require(
+        settings.database == 0 || !matches!(settings.servers, Servers::Cluster(_)),
+        "database must be 0 on Cluster; use a prefix to keep applications apart",
+    )?;
+    require(
+        settings.sentinel_login == Login::default()
+            || matches!(settings.servers, Servers::Sentinel { .. }),
+        "sentinel_username and sentinel_password need a redis+sentinel:// address",
+    )
+}
+
+fn check_tls(config: &Config) -> Result<(), String> {
+    let Some(tls) = &config.settings.tls else {
+        return Ok(());
+    };
+    require(
+        config.tls_address,
+        "a tls_ setting is given, but the address does not ask for TLS; start it with rediss",
+    )?;
+    require(
+        cfg!(feature = "tls"),
+        "the address asks for TLS, but leasehold was built without its `tls` feature",
+    )?;
+    require(
+        tls.cert_file.is_some() == tls.key_file.is_some(),
+        "tls_cert_file and tls_key_file must be given together",
+    )
+}
