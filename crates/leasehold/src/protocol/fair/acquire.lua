@@ -1,0 +1,52 @@
+-- Takes the lock if it is free and nobody is ahead. Otherwise a waiter joins or keeps its place.
+-- KEYS[1]  the lock (hash: owner id -> hold count)
+-- KEYS[2]  retired owner ids
+-- KEYS[3]  the queue (list of tickets)
+-- KEYS[4]  Java's eviction times (sorted set)
+-- KEYS[5]  our waiters' heartbeats (sorted set)
+-- KEYS[6]  the token counter, if fenced
+-- ARGV[1]  owner id
+-- ARGV[2]  TTL in ms
+-- ARGV[3]  what each waiter's channel starts with
+-- ARGV[4]  ticket, or '' not to wait
+-- ARGV[5]  step between scores in ms
+-- ARGV[6]  most tokens to reserve
+-- Reply    0 granted, {1, first token, last token} granted, {0, ms left or -1} refused
+local lock, retired, counter = KEYS[1], KEYS[2], KEYS[6]
+local owner, ttl_ms, channel, ticket, tokens = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[6]
+
+if is_retired(retired, owner) then
+  return refused(0)
+end
+local free = lock_type(lock) == 'none'
+if not free and has_field('hexists', lock, owner) then
+  local reply = granted(counter, tokens)
+  raise_ttl(lock, ttl_ms)
+  return reply
+end
+
+local queue = open_queue(KEYS[3], KEYS[4], KEYS[5], ARGV[5])
+local head, head_alive_until, moved = sweep(queue)
+local first = not head or head == ticket
+if free and first then
+  local reply = granted(counter, tokens)
+  redis.call('hset', lock, owner, '1')
+  redis.call('pexpire', lock, ttl_ms)
+  if head then
+    leave(queue, ticket)
+  end
+  return reply
+end
+
+if free and moved then
+  publish(channel .. ':' .. head, '0')
+end
+local holder_ms = redis.call('pttl', lock)
+if ticket ~= '' then
+  stay(queue, ticket, math.max(holder_ms, 0))
+end
+if free then
+  return refused(head_alive_until and head_alive_until - queue.now or -1)
+end
+-- Only the head has reason to wake when the holder expires.
+return refused(first and holder_ms or -1)

@@ -1,0 +1,78 @@
+//! Every key and channel name. Each is given in parts, which a call joins without allocating.
+
+/// The parts of one key or channel name.
+pub(crate) type Key<'a> = [&'a str; 4];
+
+/// `prefix:{name}`. A name with a brace is taken to bring its own hash tag, as in Redisson.
+pub(crate) fn pre<'a>(prefix: &'a str, name: &'a str) -> Key<'a> {
+    if name.contains('{') {
+        [prefix, ":", name, ""]
+    } else {
+        [prefix, ":{", name, "}"]
+    }
+}
+
+/// `{name}:suffix`, under the same rule as [`pre`].
+pub(crate) fn suf<'a>(name: &'a str, suffix: &'a str) -> Key<'a> {
+    if name.contains('{') {
+        ["", name, ":", suffix]
+    } else {
+        ["{", name, "}:", suffix]
+    }
+}
+
+pub(crate) fn lock_channel(name: &str) -> Key<'_> {
+    pre("redisson_lock__channel", name)
+}
+
+pub(crate) fn rw_channel(name: &str) -> Key<'_> {
+    pre("redisson_rwlock", name)
+}
+
+pub(crate) fn semaphore_channel(name: &str) -> Key<'_> {
+    pre("redisson_sc", name)
+}
+
+pub(crate) fn token_counter(name: &str) -> Key<'_> {
+    pre("redisson_lock_token", name)
+}
+
+/// List of a fair lock's waiters, head first.
+pub(crate) fn fair_queue(name: &str) -> Key<'_> {
+    pre("redisson_lock_queue", name)
+}
+
+/// Sorted set: fair waiter -> the time at which Java would evict it.
+pub(crate) fn fair_scores(name: &str) -> Key<'_> {
+    pre("redisson_lock_timeout", name)
+}
+
+/// What the key of each read hold's marker starts with.
+pub(crate) fn marker_stem(name: &str) -> Key<'_> {
+    suf(name, "")
+}
+
+/// Sorted set: permit id -> expiry.
+pub(crate) fn permit_leases(name: &str) -> Key<'_> {
+    suf(name, "timeout")
+}
+
+/// Ours. Sorted set of owner ids whose requests are refused if they land late.
+pub(crate) fn retired(name: &str) -> Key<'_> {
+    pre("leasehold_retired", name)
+}
+
+/// Ours. Sorted set: fair waiter -> alive until.
+pub(crate) fn fair_heartbeats(name: &str) -> Key<'_> {
+    pre("leasehold_waiters", name)
+}
+
+/// Ours. Sorted set: waiting writer -> alive until.
+pub(crate) fn waiting_writers(name: &str) -> Key<'_> {
+    pre("leasehold_writers", name)
+}
+
+/// Ours. Hash: permit id -> owner id.
+pub(crate) fn permit_owners(name: &str) -> Key<'_> {
+    pre("leasehold_owners", name)
+}

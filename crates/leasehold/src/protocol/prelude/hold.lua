@@ -1,0 +1,53 @@
+-- Steps on an existing hold. Needs clock.lua.
+
+-- Runs a hash command that counts fields. A key of another type has none of ours.
+local function has_field(command, lock, field)
+  local reply = redis.pcall(command, lock, field)
+  if type(reply) == 'table' and not string.find(reply.err, 'WRONGTYPE', 1, true) then
+    error(reply.err, 0)
+  end
+  return reply == 1
+end
+
+-- Always writes, so that replicas have something to acknowledge.
+local function raise_ttl(key, ttl_ms)
+  local left_ms = redis.call('pttl', key)
+  redis.call('pexpire', key, left_ms > tonumber(ttl_ms) and int(left_ms) or ttl_ms)
+end
+
+local function lower_ttl(key, ttl_ms)
+  local left_ms = redis.call('pttl', key)
+  if left_ms == -1 or left_ms > tonumber(ttl_ms) then
+    redis.call('pexpire', key, int(ttl_ms))
+  end
+end
+
+-- Ends a hold in a lock hash, or lets it stand for `stand_ms` more. False if there was none.
+local function let_go(lock, owner, stand_ms)
+  if not stand_ms then
+    return has_field('hdel', lock, owner)
+  end
+  local found = has_field('hexists', lock, owner)
+  if found then
+    lower_ttl(lock, stand_ms)
+  end
+  return found
+end
+
+-- Refuses this owner's requests for a while, since one of them may still be on its way.
+local function retire(retired, owner)
+  local now, retired_ms = now_ms(), 5000
+  -- Removing comes first: a full server lets a script add data only after its first write.
+  redis.call('zremrangebyscore', retired, '-inf', int(now))
+  redis.call('zadd', retired, int(now + retired_ms), owner)
+  redis.call('pexpire', retired, retired_ms)
+end
+
+local function is_retired(retired, owner)
+  return retired and redis.call('zscore', retired, owner)
+end
+
+-- Java's ids are <uuid>:<thread>, ours <label>:<pid>:<random>:<time>.
+local function is_leasehold_id(id)
+  return string.find(id, ':%d+:%x+:%d+$') ~= nil
+end

@@ -1,0 +1,55 @@
+-- Removes a reader. The lock then lasts as long as the longest lease that is left.
+-- KEYS[1]  the lock (hash: 'mode', and owner id -> hold count)
+-- KEYS[2]  retired owner ids, if the owner is to join them
+-- ARGV[1]  owner id
+-- ARGV[2]  channel
+-- ARGV[3]  what marker keys start with
+-- ARGV[4]  ms for which the hold still stands, if any
+-- Reply    the number of subscribers told, or -1 if the owner had no hold
+local lock, retired = KEYS[1], KEYS[2]
+local owner, channel, stem, stand_ms = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local slack_ms, crowd = 100, 16
+
+-- Spares a crowded lock the walk over all its readers, when another lease clearly sets its TTL.
+local function others_cover(lock_ms, own_ms)
+  if redis.call('hlen', lock) <= crowd then
+    return false
+  end
+  local sample_ms = redis.call('pttl', marker(stem, redis.call('hrandfield', lock), 1))
+  return own_ms + slack_ms < lock_ms or sample_ms > math.max(lock_ms - slack_ms, 0)
+end
+
+local function settle(own_ms)
+  local lock_ms = redis.call('pttl', lock)
+  if redis.call('hget', lock, 'mode') ~= 'read' or others_cover(lock_ms, own_ms) then
+    return 0
+  end
+  local longest_ms = longest_read_lease(lock, stem)
+  -- A TTL of 0 deletes the key.
+  redis.call('pexpire', lock, int(longest_ms))
+  return (longest_ms == 0 or longest_ms + slack_ms < lock_ms) and publish(channel, '0') or 0
+end
+
+local told = -1
+local own_marker = marker(stem, owner, 1)
+local own_ms = redis.call('pttl', own_marker)
+local count = read_count(lock, owner)
+if count and stand_ms and own_ms > 0 then
+  drop_markers(stem, owner, 2, count)
+  lower_ttl(own_marker, stand_ms)
+  told = settle(own_ms)
+elseif count then
+  drop_markers(stem, owner, 1, count)
+  redis.call('hdel', lock, owner)
+  told = settle(own_ms)
+else
+  -- The hash was taken away, and the markers outlived it.
+  local hold = 1
+  while redis.call('del', marker(stem, owner, hold)) == 1 do
+    hold = hold + 1
+  end
+end
+if retired then
+  retire(retired, owner)
+end
+return own_ms > 0 and told or -1

@@ -1,0 +1,81 @@
+-- Takes permits if enough are free, or confirms an earlier try by the same owner.
+-- KEYS[1]  the semaphore (string: free permits)
+-- KEYS[2]  retired owner ids
+-- KEYS[3]  held permits (sorted set: permit id -> expiry)
+-- KEYS[4]  their owners (hash: permit id -> owner id)
+-- ARGV[1]  owner id
+-- ARGV[2]  TTL in ms
+-- ARGV[3]  permits to take
+-- ARGV[4]  the total, if there is none yet
+-- ARGV[5]  channel
+-- Reply    the room for more such holds if granted, {2, room, total} granted under another total,
+--          {3, total} more than the total, {0, ms left} refused
+local semaphore, retired, leases, owners = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local owner, ttl_ms, channel = ARGV[1], ARGV[2], ARGV[5]
+local permits, stated_total = tonumber(ARGV[3]), tonumber(ARGV[4])
+local now = now_ms()
+
+-- Returns how many expired permits it removed, a bounded number in each call.
+local function reclaim()
+  local expired = redis.call('zrangebyscore', leases, '-inf', int(now), 'limit', 0, 1000)
+  if #expired > 0 then
+    redis.call('zrem', leases, unpack(expired))
+    redis.call('hdel', owners, unpack(expired))
+  end
+  return #expired
+end
+
+-- Java reclaims our expired permits too, and leaves their owners here.
+local function forget_stale_owners(held)
+  if redis.call('hlen', owners) > held then
+    for _, id in ipairs(redis.call('hkeys', owners)) do
+      if not redis.call('zscore', leases, id) then
+        redis.call('hdel', owners, id)
+      end
+    end
+  end
+end
+
+if is_retired(retired, owner) then
+  return refused(0)
+end
+local semaphore_ms = redis.call('pttl', semaphore)
+if semaphore_ms >= 0 and redis.call('type', semaphore).ok == 'hash' then
+  return refused(semaphore_ms)
+end
+local stored = free_permits(semaphore)
+local held = redis.call('zcard', leases)
+local total = stored and stored + held or stated_total
+if permits > total then
+  return {3, total}
+end
+
+local reclaimed = reclaim()
+held = held - reclaimed
+forget_stale_owners(held)
+local ids = permit_ids(owner, permits)
+local expiry = held_until(leases, ids, now)
+local enough = expiry or total - held >= permits
+if enough then
+  set_expiry(leases, ids, math.max(expiry or 0, now + ttl_ms))
+  for _, id in ipairs(ids) do
+    redis.call('hset', owners, id, owner)
+  end
+  raise_ttl(owners, ttl_ms)
+  if semaphore_ms > 0 then
+    redis.call('pexpire', leases, int(semaphore_ms))
+  end
+end
+local free = total - redis.call('zcard', leases)
+if free ~= stored then
+  redis.call('set', semaphore, int(free), 'keepttl')
+end
+if reclaimed > 0 or not stored then
+  announce(channel, free)
+end
+
+if not enough then
+  return refused(math.max(redis.call('zrange', leases, 0, 0, 'withscores')[2] - now, 0))
+end
+local room = math.max(math.floor(free / permits), 0)
+return total == stated_total and room or {2, room, total}
