@@ -1,0 +1,106 @@
+package leasehold.interop;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import org.redisson.Redisson;
+import org.redisson.RedissonRedLock;
+import org.redisson.api.RLock;
+import org.redisson.api.RedissonClient;
+import org.redisson.config.Config;
+
+/** One Java thread, and so one owner in Redisson's eyes. */
+final class Actor {
+    /** Actors that name the same file share a client, as the threads of a service do. */
+    private static final Map<String, RedissonClient> CLIENTS = new ConcurrentHashMap<>();
+
+    private final String name;
+    private final ExecutorService thread = Executors.newSingleThreadExecutor();
+    private List<RedissonClient> clients = List.of();
+
+    Actor(String name) {
+        this.name = name;
+    }
+
+    void submit(Request request) {
+        thread.execute(() -> {
+            try {
+                Driver.reply(name, "ok", run(request));
+            } catch (Exception | LinkageError failure) {
+                Driver.reply(name, "error", failure);
+            }
+        });
+    }
+
+    private Object run(Request request) throws IOException, InterruptedException {
+        String command = request.text();
+        return switch (command) {
+            // connect FILE...: Redisson YAML for one server, Sentinel or Cluster. Several make a RedLock.
+            case "connect" -> {
+                clients = request.rest().stream().map(Actor::clientFor).toList();
+                yield client().getId() + ":" + Thread.currentThread().getId();
+            }
+            // disconnect FILE: stops that client's renewals and releases nothing, like a crash.
+            case "disconnect" -> {
+                CLIENTS.remove(request.text()).shutdown();
+                yield "done";
+            }
+            // rewrite-config FROM TO: the same settings, as this version of Redisson writes them.
+            case "rewrite-config" -> {
+                String yaml = read(request.text()).toYAML();
+                yield Files.writeString(Path.of(request.text()), yaml);
+            }
+            // count KIND NAME KEY TIMES
+            case "count" -> Workloads.count(client(), lock(request.text(), request.text()), request);
+            // The rest are KIND NAME METHOD ARG...
+            case "semaphore" -> Limits.call(client().getSemaphore(request.text()), request);
+            case "permits" -> Limits.call(client().getPermitExpirableSemaphore(request.text()), request);
+            case "latch" -> Limits.call(client().getCountDownLatch(request.text()), request);
+            case "limiter" -> Limits.call(client().getRateLimiter(request.text()), request);
+            default -> Locks.call(lock(command, request.text()), request);
+        };
+    }
+
+    @SuppressWarnings("deprecation") // RedissonRedLock, which fleets still use
+    private RLock lock(String kind, String lockName) {
+        return switch (kind) {
+            case "plain" -> client().getLock(lockName);
+            case "fenced" -> client().getFencedLock(lockName);
+            case "fair" -> client().getFairLock(lockName);
+            case "spin" -> client().getSpinLock(lockName);
+            case "read" -> client().getReadWriteLock(lockName).readLock();
+            case "write" -> client().getReadWriteLock(lockName).writeLock();
+            case "multi" -> client().getMultiLock(
+                Arrays.stream(lockName.split(",")).map(client()::getLock).toArray(RLock[]::new));
+            case "red" -> new RedissonRedLock(
+                clients.stream().map(member -> member.getLock(lockName)).toArray(RLock[]::new));
+            default -> throw Request.unknown(kind);
+        };
+    }
+
+    private RedissonClient client() {
+        if (clients.isEmpty()) {
+            throw new IllegalStateException("this actor must connect first");
+        }
+        return clients.get(0);
+    }
+
+    private static RedissonClient clientFor(String file) {
+        return CLIENTS.computeIfAbsent(file, path -> Redisson.create(read(path)));
+    }
+
+    private static Config read(String file) {
+        try {
+            return Config.fromYAML(Files.readString(Path.of(file)));
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+}
