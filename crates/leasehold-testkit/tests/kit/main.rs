@@ -1,0 +1,4 @@
+//! The kit's own tests: a fault that does not happen would let other tests pass unearned.
+
+mod proxy;
+mod server;
