@@ -11,6 +11,8 @@
 //! assert_eq!(server.cmd::<i64>(&["HLEN", "stock:1001"]), 1);
 //! ```
 //!
+//! [`Replicated`], [`Sentinel`] and [`Cluster`] are deployments of several servers.
+//!
 //! Every call blocks briefly, works with or without a tokio runtime, and panics when it fails.
 //! Servers stop when their value is dropped or the test process ends, however it ends, so one may
 //! live in a `static`.
@@ -24,6 +26,7 @@ mod process;
 mod proxy;
 mod server;
 mod tls;
+mod topology;
 mod wait;
 
 pub use port::Port;
@@ -31,6 +34,7 @@ pub use process::Process;
 pub use proxy::{Counts, Proxy, Recording, Request, Trap};
 pub use server::{Server, ServerBuilder, server_program};
 pub use tls::Certificates;
+pub use topology::{Cluster, Migration, Nodes, Replicated, Sentinel, Topology};
 pub use wait::{PATIENCE, eventually, eventually_blocking, eventually_within, soon, within};
 
 /// A name that no other test of this process uses, for tests that share a server.

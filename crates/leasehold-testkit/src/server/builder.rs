@@ -21,7 +21,7 @@ pub fn server_program() -> PathBuf {
 pub struct ServerBuilder {
     lines: Vec<String>,
     pub(crate) password: Option<String>,
-    tls: Option<Arc<Certificates>>,
+    pub(crate) tls: Option<Arc<Certificates>>,
     client_certs: bool,
     pub(crate) sentinel: bool,
 }
@@ -58,7 +58,11 @@ impl ServerBuilder {
 
     /// Starts the server, and waits until it answers.
     pub fn start(self) -> Server {
-        let (port, dir) = (Port::reserve(), Scratch::new());
+        self.start_on(Port::reserve())
+    }
+
+    pub(crate) fn start_on(self, port: Port) -> Server {
+        let dir = Scratch::new();
         let mut lines = vec![
             "bind 127.0.0.1".to_owned(),
             format!("port {}", port.number()),
@@ -89,6 +93,7 @@ impl ServerBuilder {
         std::fs::write(dir.path().join("redis.conf"), lines.join("\n") + "\n").unwrap();
         let server = Server {
             process: Mutex::new(None),
+            up: false.into(),
             connection: Mutex::new(None),
             password: self.password,
             sentinel: self.sentinel,

@@ -5,11 +5,13 @@ mod builder;
 use std::fmt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use redis::{Connection, FromRedisValue, RedisResult};
 
+pub(crate) use builder::quoted;
 pub use builder::{ServerBuilder, server_program};
 
 use crate::process::Scratch;
@@ -21,6 +23,7 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 /// A server that keeps nothing on disk, on a loopback port and a Unix socket of its own.
 pub struct Server {
     process: Mutex<Option<Process>>,
+    up: AtomicBool,
     connection: Mutex<Option<Connection>>,
     password: Option<String>,
     sentinel: bool,
@@ -78,6 +81,12 @@ impl Server {
     /// Starts a new fault proxy in front of this server.
     pub fn proxy(&self) -> Proxy {
         Proxy::start(vec![Route::to(self.port())], self.url())
+    }
+
+    /// The port that the other nodes of a deployment use: the one for TLS, if there is one.
+    pub(crate) fn peer_port(&self) -> u16 {
+        let tls = self.tls.as_ref();
+        tls.map_or(&self.port, |(port, _)| port).number()
     }
 
     /// The `:password@` of a URL, or nothing.
@@ -168,8 +177,14 @@ impl Server {
         std::fs::read_to_string(self.dir.path().join("log")).unwrap_or_default()
     }
 
+    /// Whether the server is neither killed nor frozen.
+    pub fn is_up(&self) -> bool {
+        self.up.load(Ordering::Relaxed)
+    }
+
     /// Crashes the server. Its port refuses connections until [`restart`](Self::restart).
     pub fn kill(&self) {
+        self.up.store(false, Ordering::Relaxed);
         *self.process.lock().unwrap() = None;
         *self.connection.lock().unwrap() = None;
     }
@@ -177,6 +192,7 @@ impl Server {
     /// Stops the process with SIGSTOP: connections open, and nothing is answered.
     pub fn freeze(&self) {
         if let Some(process) = &mut *self.process.lock().unwrap() {
+            self.up.store(false, Ordering::Relaxed);
             process.freeze();
         }
     }
@@ -185,6 +201,7 @@ impl Server {
     pub fn thaw(&self) {
         if let Some(process) = &mut *self.process.lock().unwrap() {
             process.thaw();
+            self.up.store(true, Ordering::Relaxed);
         }
     }
 
@@ -210,6 +227,7 @@ impl Server {
             !pong.is_err_and(|error| error.is_io_error() || error.code() == Some("LOADING"))
         });
         *self.process.lock().unwrap() = Some(process);
+        self.up.store(true, Ordering::Relaxed);
     }
 }
 
