@@ -1,0 +1,26 @@
+# Each target installs the programs it needs, through scripts/need, and says so.
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# The tests mostly wait for leases and timeouts, so many run at once, whatever the number of cores.
+export RUST_TEST_THREADS ?= 16
+
+.PHONY: test
+test:
+	@scripts/need redis-server
+	cargo test --all-features
+
+# The library's tests on the other servers that we support.
+.PHONY: test-servers
+test-servers:
+	@scripts/need redis-8 valkey-9
+	LEASEHOLD_TEST_SERVER="$(CURDIR)/.tools/redis-8/bin/redis-server" cargo test --all-features --test suite
+	LEASEHOLD_TEST_SERVER="$(CURDIR)/.tools/valkey-9/bin/valkey-server" cargo test --all-features --test suite
+
+.PHONY: lint
+lint:
+	@scripts/need shellcheck
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --all-features -- -D warnings
+	cargo clippy -p leasehold -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features --lib
+	git grep -lE '^#!.*[/ ](ba)?sh$$' -- ':!*.rs' ':!*.md' | xargs shellcheck
