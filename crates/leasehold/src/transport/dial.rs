@@ -94,7 +94,9 @@ impl Dialer {
             if peer == Peer::Sentinel && complaint.code() == "NOAUTH" {
                 return Err(login_error(address, peer, &complaint));
             }
-            if complaint.is_passing() || matches!(complaint.code(), "NOAUTH" | "DENIED") {
+            // A server that is loading its data still answers INFO.
+            let is_down = complaint.is_passing() && complaint.code() != "LOADING";
+            if is_down || matches!(complaint.code(), "NOAUTH" | "DENIED") {
                 return Err(complaint.to_error(address));
             }
         }

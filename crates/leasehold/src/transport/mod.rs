@@ -14,7 +14,7 @@ mod reply;
 mod router;
 mod script;
 mod slot;
-#[path = "no_tls.rs"]
+#[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
 mod tls;
 mod topology;
 mod wire;

@@ -86,14 +86,14 @@ impl<'a> Tally<'a> {
         nodes.filter(|node| node.follows.is_none() && !self.is_deposed(node))
     }
 
-    /// Whether it still claims slots that a higher epoch has taken, all of them.
+    /// Whether a higher epoch has taken all the slots that it claims, or it is down with none.
     fn is_deposed(&self, node: &Node) -> bool {
         let is_taken = |slots: &std::ops::RangeInclusive<u16>| {
             let newer = self.nodes.values().filter(|it| it.epoch > node.epoch);
             let mut claims = newer.flat_map(|it| &it.slots);
             claims.any(|claim| claim.contains(slots.start()) && claim.contains(slots.end()))
         };
-        !node.slots.is_empty() && node.slots.iter().all(is_taken)
+        node.slots.iter().all(is_taken) && !(node.slots.is_empty() && node.is_reachable)
     }
 
     /// Whether a majority of the masters with slots, who vote in a failover, says so.

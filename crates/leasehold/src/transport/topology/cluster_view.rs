@@ -27,7 +27,7 @@ pub(super) struct Node {
     pub epoch: u64,
     pub slots: Vec<RangeInclusive<u16>>,
     pub is_barred: bool,
-    is_reachable: bool,
+    pub is_reachable: bool,
 }
 
 impl View {

@@ -65,6 +65,11 @@ impl Map {
         })
     }
 
+    pub fn excuses_a_replica(&self) -> bool {
+        let mut replicas = self.masters.iter().flat_map(|master| &master.replicas);
+        replicas.any(|replica| replica.standing == Standing::Excused)
+    }
+
     pub fn master_at(&self, address: &Address) -> Option<&Master> {
         self.masters
             .iter()

@@ -27,12 +27,11 @@ use super::wire::Wire;
 use super::{locked, reply};
 use crate::config::settings::{Address, ClusterPubSub, ReplicaAcks, Servers, Settings};
 use crate::error::{Error, Result};
-use map::{Master, Standing};
+use map::{Master, Replica, Standing};
 use watch::Surveyor;
 
 /// An excused replica may come back and be promoted, so the excuse lapses unless it is confirmed.
-const EXCUSE_LASTS: Duration = Duration::from_millis(1500);
-const CONFIRM_EXCUSE_AFTER: Duration = Duration::from_millis(250);
+const EXCUSE_LASTS: Duration = Duration::from_secs(2);
 
 pub(super) struct Topology {
     pub settings: Arc<Settings>,
@@ -212,17 +211,13 @@ impl Topology {
         let Some(known) = known else {
             return Demand::Unknown;
         };
-        let age = surveyed.elapsed();
-        let mut replicas = Vec::new();
-        for replica in &known.replicas {
-            let excused = replica.standing == Standing::Excused;
-            if excused && age > CONFIRM_EXCUSE_AFTER {
-                self.doubt();
-            }
-            if replica.standing == Standing::Promotable || excused && age > EXCUSE_LASTS {
-                replicas.push(replica.address.clone());
-            }
-        }
+        let must_acknowledge = |replica: &&Replica| match replica.standing {
+            Standing::Promotable => true,
+            Standing::Excused => surveyed.elapsed() > EXCUSE_LASTS,
+            Standing::Barred => false,
+        };
+        let replicas = known.replicas.iter().filter(must_acknowledge);
+        let replicas: Vec<_> = replicas.map(|replica| replica.address.clone()).collect();
         let left_out = replicas.len() < known.replicas.len();
         Demand::Each { replicas, left_out }
     }

@@ -104,13 +104,21 @@ fn tally(master: &Address, reports: &[Report]) -> (Master, bool) {
     let is_vouched_for = !reports.iter().any(|report| report.is_electing)
         && most(&|report| report.master == *master && reaches(report, master) == Some(true));
 
+    // A sentinel that was reset has forgotten a dead replica, and so has no vote on it.
+    let is_out_of_reach = |server| {
+        most(&|report| reaches(report, server) == Some(false))
+            || reports
+                .iter()
+                .all(|report| reaches(report, server) != Some(true))
+    };
+
     let known: BTreeSet<_> = reports.iter().flat_map(|it| it.servers.keys()).collect();
     let replicas = known.into_iter().filter(|&server| server != master);
     let replicas = replicas.map(|server| {
         let mut sightings = reports.iter().filter_map(|it| it.servers.get(server));
         let standing = if sightings.all(|sighting| sighting.is_barred) {
             Standing::Barred
-        } else if is_vouched_for && most(&|report| reaches(report, server) != Some(true)) {
+        } else if is_vouched_for && is_out_of_reach(server) {
             Standing::Excused
         } else {
             Standing::Promotable

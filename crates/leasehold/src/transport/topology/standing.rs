@@ -35,11 +35,14 @@ pub(super) async fn excuse_newcomers(topology: &Topology, master: &mut Master) {
     let awaited = master.replicas.iter_mut();
     let awaited = awaited.filter(|replica| replica.standing == Standing::Promotable);
     join_all(awaited.map(async |replica| {
-        let is_new = match is_copying(&at_master, &replica.address) {
-            Some(is_copying) => is_copying,
-            None => replication_info(topology, &replica.address)
+        let listed = listing(&at_master, &replica.address);
+        let is_new = match listed {
+            Some(line) if !line.contains(",state=online,") => true,
+            // It is listed as online, at offset 0, while it still loads the copy.
+            Some(line) if !line.contains(",offset=0,") => false,
+            _ => replication_info(topology, &replica.address)
                 .await
-                .is_some_and(|info| has_never_followed(&info)),
+                .is_some_and(|info| admits_no_copy(&info, topology.is_cluster())),
         };
         if is_new {
             replica.standing = Standing::Excused;
@@ -56,20 +59,20 @@ async fn replication_info(topology: &Topology, server: &Address) -> Option<Value
     Some(info)
 }
 
-/// `None` if the master does not list the replica.
-fn is_copying(at_master: &Value, replica: &Address) -> Option<bool> {
+/// The replica's line in its master's `INFO`.
+fn listing<'a>(at_master: &'a Value, replica: &Address) -> Option<&'a str> {
     let Address::Tcp { host, port } = replica else {
         return None;
     };
-    let listed = format!(":ip={host},port={port},");
-    let line = text(at_master)
-        .lines()
-        .find(|line| line.contains(&listed))?;
-    // It is online at offset 0 while it loads the copy.
-    Some(!line.contains(",state=online,") || line.contains(",offset=0,"))
+    let start = format!(":ip={host},port={port},");
+    text(at_master).lines().find(|line| line.contains(&start))
 }
 
-fn has_never_followed(info: &Value) -> bool {
-    info_field(info, "role") == Some("master")
-        || info_field(info, "master_link_down_since_seconds") == Some("-1")
+fn admits_no_copy(info: &Value, is_cluster: bool) -> bool {
+    let says = |name, value| info_field(info, name) == Some(value);
+    // Sentinels list a former master as a replica long before they tell it. In a cluster, a
+    // replica that calls itself master has just been promoted.
+    says("role", "master") && !is_cluster
+        || says("master_link_down_since_seconds", "-1")
+        || says("master_sync_in_progress", "1")
 }

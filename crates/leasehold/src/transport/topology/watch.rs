@@ -13,6 +13,8 @@ use crate::error::Result;
 
 /// The least time between surveys, however many calls fail.
 const PAUSE: Duration = Duration::from_millis(100);
+const WATCHFUL: Duration = Duration::from_millis(800);
+const RELAXED: Duration = Duration::from_secs(5);
 
 pub(super) enum Surveyor {
     Sentinel(SentinelSurveyor),
@@ -36,14 +38,6 @@ impl Surveyor {
             Self::Replicated => replicated::survey(topology).await,
         }
     }
-
-    fn interval(&self) -> Duration {
-        match self {
-            // Nothing announces a failover here, and the old master may go on taking writes.
-            Self::Replicated => Duration::from_secs(1),
-            Self::Sentinel(_) | Self::Cluster(_) => Duration::from_secs(5),
-        }
-    }
 }
 
 pub(super) async fn run(topology: Arc<Topology>, mut surveyor: Surveyor) {
@@ -52,8 +46,14 @@ pub(super) async fn run(topology: Arc<Topology>, mut surveyor: Surveyor) {
         if let Surveyor::Sentinel(surveyor) = &surveyor {
             sentinel::listen_to_all(&topology, surveyor, &mut listened_to);
         }
-        let doubt = timeout(surveyor.interval(), topology.doubts.notified());
-        let in_doubt = doubt.await.is_ok();
+        // An excuse must be confirmed before it lapses. Without sentinels or a cluster, nothing
+        // announces a failover, and the old master may go on taking writes.
+        let is_watchful = matches!(surveyor, Surveyor::Replicated)
+            || topology
+                .current()
+                .is_some_and(|map| map.excuses_a_replica());
+        let interval = if is_watchful { WATCHFUL } else { RELAXED };
+        let in_doubt = timeout(interval, topology.doubts.notified()).await.is_ok() || is_watchful;
         let began = Instant::now();
         match surveyor.survey(&topology, in_doubt).await {
             Ok(map) => topology.install(map, began),
