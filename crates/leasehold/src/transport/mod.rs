@@ -14,6 +14,8 @@ mod reply;
 mod router;
 mod script;
 mod slot;
+#[cfg(test)]
+mod tests;
 #[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
 mod tls;
 mod topology;
