@@ -1,8 +1,6 @@
 # Each target installs the programs it needs, through scripts/need, and says so.
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
-# The tests mostly wait for leases and timeouts, so many run at once, whatever the number of cores.
-export RUST_TEST_THREADS ?= 16
 
 .PHONY: test
 test:

@@ -1,0 +1,169 @@
+//! Nothing is left behind, however a hold or an attempt ends.
+
+use std::time::Instant;
+
+use futures_util::{FutureExt, StreamExt, stream};
+use leasehold_testkit::{Proxy, eventually};
+
+use crate::support::*;
+
+across!(EVERYWHERE, every_kind:
+    a_dropped_guard_frees_the_lock,
+    an_acquire_cancelled_before_its_reply_frees_the_lock,
+);
+across!(ONE_SERVER, every_kind:
+    an_acquire_cancelled_before_it_lands_frees_the_lock,
+    a_cancelled_waiter_is_not_granted,
+    a_cancelled_reentry_does_not_keep_the_lock,
+    a_panic_in_run_frees_the_lock,
+    dropping_a_guard_does_not_wait_for_the_server,
+    a_guard_can_outlive_its_runtime,
+    a_killed_holder_blocks_others_for_one_lease,
+    a_program_that_drops_its_guard_and_exits_leaves_no_hold,
+    many_names_leave_nothing_behind,
+);
+
+async fn a_dropped_guard_frees_the_lock(case: Case) {
+    let (a, b) = (case.actor().await, case.actor().await);
+    let outer = a.lock().acquire().await.unwrap();
+    let inner = outer.reenter().await.unwrap();
+    drop(outer);
+    assert!(inner.is_held() && is_busy(&b.rival()).await);
+    let waiter = b.contend();
+    drop(inner);
+    promptly("the waiter holds", waiter).await.unwrap();
+}
+
+async fn an_acquire_cancelled_before_its_reply_frees_the_lock(case: Case) {
+    let (a, network) = case.proxied().await;
+    let trap = network.trap(Proxy::hold_reply);
+    cancel_at(a.lock().acquire(), async {
+        trap.caught().await;
+        assert!(!case.is_free());
+    })
+    .await;
+    trap.deliver().await;
+    case.freed().await;
+}
+
+async fn an_acquire_cancelled_before_it_lands_frees_the_lock(case: Case) {
+    let (a, network) = case.proxied().await;
+    a.warm_up().await;
+    case.assert_count(0).await;
+    let trap = network.trap(Proxy::hold_request);
+    cancel_at(a.lock().acquire(), trap.caught()).await;
+    trap.deliver().await;
+    case.freed().await;
+}
+
+async fn a_cancelled_waiter_is_not_granted(case: Case) {
+    let (a, b) = (case.actor().await, case.actor().await);
+    let guard = a.rival().acquire().await.unwrap();
+    cancel_at(b.lock().acquire(), case.awaited()).await;
+    guard.release().await.unwrap();
+    eventually("no subscription is left", || !case.is_awaited()).await;
+    case.freed().await;
+    promptly("nobody is in the way", a.contend()).await.unwrap();
+}
+
+async fn a_cancelled_reentry_does_not_keep_the_lock(case: Case) {
+    let a = case.actor().await;
+    let guard = a.lock().acquire().await.unwrap();
+    drop(guard.reenter().now_or_never());
+    assert_eq!(guard.hold_count(), 1);
+    guard.release().await.unwrap();
+    case.freed().await;
+}
+
+async fn a_panic_in_run_frees_the_lock(case: Case) {
+    let a = case.actor().await;
+    let lock = a.lock();
+    let task = tokio::spawn(async move { lock.run(async |_| panic!("on purpose")).await });
+    assert!(task.await.unwrap_err().is_panic());
+    case.freed().await;
+}
+
+async fn dropping_a_guard_does_not_wait_for_the_server(case: Case) {
+    let (a, network) = case.proxied().await;
+    let guard = a.lock().acquire().await.unwrap();
+    network.each(Proxy::blackhole);
+    let start = Instant::now();
+    drop(guard);
+    assert!(start.elapsed() < ms(900));
+    network.each(Proxy::heal);
+    case.freed().await;
+}
+
+async fn a_guard_can_outlive_its_runtime(case: Case) {
+    let (kind, name, urls) = (case.kind, case.name.clone(), case.urls());
+    let thread = std::thread::spawn(move || {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let actor = runtime.block_on(Actor::connect(kind, &name, &urls, |config| config));
+        let guard = runtime.block_on(actor.lock().acquire()).unwrap();
+        drop(runtime);
+        assert!(guard.is_held());
+        drop(guard);
+        actor
+    });
+    let actor = thread.join().unwrap();
+    case.freed().await;
+    // So can its client.
+    actor.warm_up().await;
+}
+
+async fn a_killed_holder_blocks_others_for_one_lease(case: Case) {
+    let b = case.actor().await;
+    let mut holder = Holder::start(&case, case.urls(), LEASE, false);
+    assert!(is_busy(&b.rival()).await);
+    holder.process.kill();
+    assert!(case.ttl_ms() <= LEASE.as_millis() as i64);
+    promptly("the lease ends", b.contend()).await.unwrap();
+}
+
+async fn a_program_that_drops_its_guard_and_exits_leaves_no_hold(case: Case) {
+    let network = case.network();
+    let mut holder = Holder::start(&case, network.urls(), secs(30), false);
+    // A program that did not wait for its release would now be gone before it lands.
+    network.each(|proxy| proxy.delay(ms(40)));
+    holder.tell("drop");
+    assert!(holder.process.child().wait().unwrap().success());
+    network.each(Proxy::cut);
+    assert!(case.is_free());
+}
+
+/// `LEASEHOLD_TEST_NAMES` sets how many, for a longer run.
+async fn many_names_leave_nothing_behind(case: Case) {
+    let names = std::env::var("LEASEHOLD_TEST_NAMES").map_or(600, |n| n.parse().unwrap());
+    let (a, network) = case.proxied().await;
+    a.warm_up().await;
+    let runtime = tokio::runtime::Handle::current().metrics();
+    let tasks = runtime.num_alive_tasks();
+
+    let use_once = async |index: usize| {
+        let lock = a.lock_named(&format!("{}-{index}", case.name));
+        if index % 4 == 0 {
+            return drop(lock.acquire().now_or_never());
+        }
+        let guard = lock.watchdog(secs(9)).acquire().await.unwrap();
+        match index % 4 {
+            1 => guard.release().await.unwrap(),
+            2 => drop(guard),
+            _ => drop(guard.reenter().await.unwrap()),
+        }
+    };
+    let all = stream::iter(0..names).for_each_concurrent(32, use_once);
+    all.await;
+
+    let is_total = |key: &String| case.kind == Kind::Semaphore && key.starts_with(&case.name);
+    let deadline = Instant::now() + secs(20);
+    // Markers of cancelled acquires last for 5 s. Listing keys is too costly to do in a tight loop.
+    while let Some(key) = case.keys().into_iter().find(|key| !is_total(key)) {
+        assert!(Instant::now() < deadline, "{key} is left");
+        tokio::time::sleep(ms(500)).await;
+    }
+    let sent = network.scripts();
+    tokio::time::sleep(secs(3)).await;
+    assert_eq!(network.scripts(), sent, "something is still renewed");
+    assert!(!case.is_awaited());
+    assert!(runtime.num_alive_tasks() <= tasks);
+}

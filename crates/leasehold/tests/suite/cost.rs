@@ -1,0 +1,35 @@
+//! What a lock costs, counted at the proxy.
+
+use crate::support::*;
+
+across!(ONE_SERVER, [
+    plain: Plain, fair: Fair, read: Read, write: Write, semaphore: Semaphore
+]: an_uncontended_cycle_is_two_round_trips);
+across!(ONE_SERVER, fenceable: a_token_costs_no_round_trip);
+
+async fn cycles_take_two_round_trips(lock: leasehold::Lock, network: &Network) {
+    let proxy = &network.proxies[0];
+    lock.acquire().await.unwrap().release().await.unwrap();
+    let recording = proxy.record();
+    proxy.reset_counts();
+    lock.acquire().await.unwrap().release().await.unwrap();
+    lock.run(async |_| ()).await.unwrap();
+    assert!(!is_busy(&lock).await);
+    let (counts, requests) = (proxy.counts(), recording.requests());
+    assert_eq!(
+        (counts.round_trips, counts.commands),
+        (6, 6),
+        "{requests:?}"
+    );
+    assert_eq!(counts.of("EVALSHA"), 6, "scripts are sent once");
+}
+
+async fn an_uncontended_cycle_is_two_round_trips(case: Case) {
+    let (a, network) = case.proxied().await;
+    cycles_take_two_round_trips(a.lock(), &network).await;
+}
+
+async fn a_token_costs_no_round_trip(case: Case) {
+    let (a, network) = case.proxied().await;
+    cycles_take_two_round_trips(a.lock().fenced(), &network).await;
+}

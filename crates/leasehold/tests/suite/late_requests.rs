@@ -1,0 +1,93 @@
+//! Requests that reach the server after the client has given up on their connection.
+
+use leasehold::Config;
+use leasehold_testkit::{Proxy, eventually};
+
+use crate::support::*;
+
+across!(ONE_SERVER, every_kind:
+    an_acquire_that_lands_after_its_retry_was_released_is_refused,
+    an_acquire_that_lands_after_its_cancellation_is_refused,
+    a_late_release_leaves_the_same_clients_next_hold_alone,
+    a_late_renewal_creates_no_hold,
+);
+across!(ONE_SERVER, [
+    plain: Plain, fair: Fair, read: Read, write: Write, all: All, quorum: Quorum
+]: a_late_reentry_creates_no_hold);
+
+fn impatient(config: Config) -> Config {
+    config.command_timeout(ms(700)).retries(8)
+}
+
+async fn warmed_up(case: &Case) -> (Actor, Network) {
+    let (actor, network) = case.proxied_with(impatient).await;
+    actor.warm_up().await;
+    case.assert_count(0).await;
+    (actor, network)
+}
+
+async fn an_acquire_that_lands_after_its_retry_was_released_is_refused(case: Case) {
+    let (a, network) = warmed_up(&case).await;
+    let trap = network.trap(Proxy::hold_request);
+    let guard = a.lock().acquire().await.unwrap();
+    case.assert_count(1).await;
+    guard.release().await.unwrap();
+    case.assert_count(0).await;
+    trap.deliver().await;
+    assert!(case.is_free());
+}
+
+async fn an_acquire_that_lands_after_its_cancellation_is_refused(case: Case) {
+    let (a, network) = warmed_up(&case).await;
+    let trap = network.trap(Proxy::hold_request);
+    cancel_at(a.lock().acquire(), trap.caught()).await;
+    eventually("the clean-up overtakes the request", || {
+        let marker = format!("leasehold_retired:{{{}}}", network.aimed_at());
+        let keys = case.keys();
+        keys.iter().filter(|key| **key == marker).count() == network.proxies.len()
+    })
+    .await;
+    case.freed().await;
+    trap.deliver().await;
+    assert!(case.is_free());
+}
+
+async fn a_late_release_leaves_the_same_clients_next_hold_alone(case: Case) {
+    let (a, network) = warmed_up(&case).await;
+    let first = a.lock().acquire().await.unwrap();
+    case.assert_count(1).await;
+    let trap = network.trap(Proxy::hold_request);
+    first.release().await.unwrap();
+    case.assert_count(0).await;
+
+    let second = a.lock().acquire().await.unwrap();
+    trap.deliver().await;
+    case.assert_count(1).await;
+    second.release().await.unwrap();
+}
+
+async fn a_late_reentry_creates_no_hold(case: Case) {
+    let (a, network) = warmed_up(&case).await;
+    let outer = a.lock().acquire().await.unwrap();
+    case.assert_count(1).await;
+    let trap = network.trap(Proxy::hold_request);
+    outer.reenter().await.unwrap().release().await.unwrap();
+    outer.release().await.unwrap();
+    case.assert_count(0).await;
+    trap.deliver().await;
+    assert!(case.is_free());
+}
+
+async fn a_late_renewal_creates_no_hold(case: Case) {
+    let (a, network) = warmed_up(&case).await;
+    let guard = a.lock().watchdog(secs(4)).acquire().await.unwrap();
+    // Loads the renewal's script.
+    guard.extend(secs(4)).await.unwrap();
+    case.assert_count(1).await;
+    let trap = network.trap(Proxy::hold_request);
+    trap.caught().await;
+    guard.release().await.unwrap();
+    case.assert_count(0).await;
+    trap.deliver().await;
+    assert!(case.is_free());
+}

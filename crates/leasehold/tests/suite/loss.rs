@@ -1,0 +1,131 @@
+//! A holder is told that it has lost its lock.
+
+use leasehold::{Error, Loss};
+use leasehold_testkit::{Proxy, Server};
+
+use crate::support::*;
+
+across!(EVERYWHERE, every_kind: a_holder_that_is_cut_off_knows_before_the_next_is_granted);
+across!(EVERYWHERE, [
+    plain: Plain, fair: Fair, read: Read, write: Write, semaphore: Semaphore, all: All
+]: a_deleted_hold_is_noticed_at_the_next_renewal);
+across!(ONE_SERVER, every_kind:
+    a_deleted_fixed_lease_is_noticed_too,
+    a_late_renewal_does_not_revive_a_guard,
+    slow_replies_do_not_move_the_deadline,
+);
+
+async fn a_deleted_hold_is_noticed_at_the_next_renewal(case: Case) {
+    let a = case.actor().await;
+    let guard = a.lock().watchdog(secs(3)).acquire().await.unwrap();
+    case.wipe();
+    assert_eq!(promptly("loss", guard.lost()).await, Loss::Vanished);
+    assert!(!guard.is_held() && guard.remaining().is_zero());
+    assert!(case.is_free(), "a renewal must not create a hold");
+    assert_matches!(guard.release().await, Err(Error::Lost { .. }));
+}
+
+async fn a_deleted_fixed_lease_is_noticed_too(case: Case) {
+    let (a, _network) = case.proxied_with(|config| config.watchdog(secs(3))).await;
+    let guard = a.lock().lease(secs(60)).acquire().await.unwrap();
+    case.assert_count(1).await;
+    case.wipe();
+    assert_eq!(promptly("loss", guard.lost()).await, Loss::Vanished);
+}
+
+async fn a_holder_that_is_cut_off_knows_before_the_next_is_granted(case: Case) {
+    let ((a, network), b) = (case.proxied().await, case.actor().await);
+    let guard = a.lock().watchdog(LEASE).acquire().await.unwrap();
+    network.each(Proxy::blackhole);
+    let rival = b.rival();
+    let (reason, successor) = tokio::join!(promptly("loss", guard.lost()), async {
+        let successor = rival.acquire().await.unwrap();
+        assert!(!guard.is_held(), "two holders");
+        successor
+    });
+    assert_eq!(reason, Loss::NotRenewed);
+
+    network.each(Proxy::heal);
+    assert_matches!(guard.release().await, Err(Error::Lost { .. }));
+    successor.release().await.unwrap();
+}
+
+async fn a_late_renewal_does_not_revive_a_guard(case: Case) {
+    let (a, network) = case.proxied().await;
+    let guard = a.lock().watchdog(LEASE).acquire().await.unwrap();
+    case.assert_count(1).await;
+    // Renewals keep reaching the server, and their replies come after the deadline.
+    network.each(|proxy| proxy.delay(LEASE * 2 / 5));
+    assert_eq!(promptly("loss", guard.lost()).await, Loss::NotRenewed);
+    network.each(Proxy::heal);
+    while !case.is_free() {
+        assert!(!guard.is_held());
+        tokio::time::sleep(ms(10)).await;
+    }
+    assert!(!guard.is_held());
+}
+
+async fn slow_replies_do_not_move_the_deadline(case: Case) {
+    let (a, network) = case.proxied().await;
+    a.warm_up().await;
+    network.each(|proxy| proxy.delay(ms(150)));
+    let guard = a.lock().watchdog(secs(5)).acquire().await.unwrap();
+    // Long enough to cover the grant and a renewal.
+    for _ in 0..50 {
+        let remaining = guard.remaining().as_millis() as i64;
+        let asked = std::time::Instant::now();
+        let ttl = case.ttl_ms() + asked.elapsed().as_millis() as i64;
+        assert!(remaining <= ttl, "{remaining} ms, Redis has {ttl}");
+        tokio::time::sleep(ms(50)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_restart_is_a_loss() {
+    let server = Server::start();
+    let lock = connect(server.url()).await.lock("job").watchdog(secs(6));
+    let guard = lock.acquire().await.unwrap();
+    server.restart();
+    assert_eq!(promptly("loss", guard.lost()).await, Loss::Vanished);
+    lock.acquire().await.unwrap().release().await.unwrap();
+}
+
+#[tokio::test]
+async fn an_eviction_is_a_loss() {
+    let builder = Server::builder().config("maxmemory-policy volatile-ttl");
+    let server = builder.config("maxmemory 4mb").start();
+    let lock = connect(server.url()).await.lock("job").watchdog(secs(6));
+    let guard = lock.acquire().await.unwrap();
+    let filler = "x".repeat(100_000);
+    let evicted = (0..200).any(|index| {
+        server.run(&["SET", &index.to_string(), &filler, "EX", "1000"]);
+        !server.exists("job")
+    });
+    assert!(evicted);
+    assert_eq!(promptly("loss", guard.lost()).await, Loss::Vanished);
+}
+
+#[tokio::test]
+async fn a_full_server_refuses_grants_and_still_renews_and_releases() {
+    use Kind::*;
+    let server = Server::start();
+    let (mut actors, mut guards) = (Vec::new(), Vec::new());
+    for kind in [Plain, Fair, Read, Write, Semaphore, All] {
+        let actor = Actor::connect(kind, &format!("{kind:?}"), &[server.url()], |c| c).await;
+        guards.push(actor.lock().watchdog(LEASE).acquire().await.unwrap());
+        actors.push(actor);
+    }
+    server.run(&["CONFIG", "SET", "maxmemory", "1"]);
+    for actor in &actors {
+        let error = actor.lock_named("new").try_acquire().await.unwrap_err();
+        assert_matches!(&error, Error::Refused { .. });
+        assert!(error.to_string().contains("memory"), "{error}");
+    }
+    tokio::time::sleep(LEASE * 3 / 2).await;
+    for guard in guards {
+        guard.release().await.unwrap();
+    }
+    let mut left = server.keys("*");
+    left.retain(|key| !key.starts_with("leasehold_retired"));
+    assert_eq!(left, ["Semaphore"]);
+}

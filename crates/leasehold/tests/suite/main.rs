@@ -1,0 +1,24 @@
+//! The behaviour suite, on real servers.
+//!
+//! A behaviour that all kinds of lock share is written once, as a function of a `Case`, and
+//! `across!` turns it into one test for each kind: `reentrant::excludes_others::fair`. What only
+//! one kind does has a module of its own.
+
+#[macro_use]
+mod support;
+
+mod auto_traits;
+mod bad_input;
+mod cleanup;
+mod cost;
+mod fenced;
+mod hand_off;
+mod late_requests;
+mod loss;
+mod lost_replies;
+mod reentrant;
+mod renewal;
+mod run;
+mod scope;
+mod terms;
+mod waiting;

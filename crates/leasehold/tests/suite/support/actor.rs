@@ -1,0 +1,129 @@
+//! One party to a test, and its network.
+
+use leasehold::{Client, Config, Guard, Lock};
+use leasehold_testkit::{Proxy, Trap};
+use tokio::task::JoinHandle;
+
+use super::{Kind, connect_with};
+
+/// A client, or for a quorum one for each server.
+pub struct Actor {
+    kind: Kind,
+    name: String,
+    pub clients: Vec<Client>,
+}
+
+impl Actor {
+    pub async fn connect(
+        kind: Kind,
+        name: &str,
+        urls: &[String],
+        configure: fn(Config) -> Config,
+    ) -> Self {
+        let mut clients = Vec::new();
+        for url in urls {
+            clients.push(connect_with(url, configure).await);
+        }
+        let name = name.to_owned();
+        Self {
+            kind,
+            name,
+            clients,
+        }
+    }
+
+    /// The lock under test.
+    pub fn lock(&self) -> Lock {
+        self.lock_named(&self.name)
+    }
+
+    /// A lock of the same kind under another name.
+    pub fn lock_named(&self, name: &str) -> Lock {
+        let client = &self.clients[0];
+        match self.kind {
+            Kind::Plain => client.lock(name),
+            Kind::Fair => client.fair_lock(name),
+            Kind::Read => client.rw_lock(name).read(),
+            Kind::Write => client.rw_lock(name).write(),
+            Kind::Semaphore => client.semaphore(name, 1),
+            Kind::All => Lock::all(self.kind.names(name).iter().map(|name| client.lock(name))),
+            Kind::Quorum => Lock::quorum(self.clients.iter().map(|client| client.lock(name))),
+        }
+    }
+
+    /// A lock that cannot be held together with the one under test: that one itself, except that
+    /// a reader's rival is a writer.
+    pub fn rival(&self) -> Lock {
+        match self.kind {
+            Kind::Read => self.clients[0].rw_lock(&self.name).write(),
+            _ => self.lock(),
+        }
+    }
+
+    /// Waits for the rival lock in a task of its own.
+    pub fn contend(&self) -> JoinHandle<Guard> {
+        let rival = self.rival();
+        tokio::spawn(async move { rival.acquire().await.unwrap() })
+    }
+
+    /// Loads the scripts and opens the connection, so that a fault meets the request it is for.
+    pub async fn warm_up(&self) {
+        let guard = self.lock().acquire().await.unwrap();
+        guard.reenter().await.unwrap().release().await.unwrap();
+        guard.release().await.unwrap();
+    }
+}
+
+/// An actor's proxies. A fault hits all the servers of a quorum, and the last member of an `all`.
+pub struct Network {
+    pub proxies: Vec<Proxy>,
+    needle: String,
+}
+
+impl Network {
+    pub(super) fn new(proxies: Vec<Proxy>, needle: String) -> Self {
+        Self { proxies, needle }
+    }
+
+    pub fn urls(&self) -> Vec<String> {
+        self.proxies.iter().map(Proxy::url).collect()
+    }
+
+    /// `network.each(Proxy::refuse)`.
+    pub fn each(&self, fault: impl Fn(&Proxy)) {
+        self.proxies.iter().for_each(fault);
+    }
+
+    /// Aims at the next request about the lock: `network.trap(Proxy::drop_reply)`.
+    pub fn trap(&self, fault: fn(&Proxy, String) -> Trap) -> Traps {
+        let arm = |proxy| fault(proxy, self.needle.clone());
+        Traps(self.proxies.iter().map(arm).collect())
+    }
+
+    /// The name that traps are aimed at.
+    pub fn aimed_at(&self) -> &str {
+        &self.needle
+    }
+
+    pub fn scripts(&self) -> usize {
+        let scripts = |proxy: &Proxy| proxy.counts().scripts();
+        self.proxies.iter().map(scripts).sum()
+    }
+}
+
+pub struct Traps(Vec<Trap>);
+
+impl Traps {
+    pub async fn caught(&self) {
+        for trap in &self.0 {
+            trap.caught().await;
+        }
+    }
+
+    pub async fn deliver(&self) {
+        self.0.iter().for_each(Trap::release);
+        for trap in &self.0 {
+            trap.deliver().await;
+        }
+    }
+}
