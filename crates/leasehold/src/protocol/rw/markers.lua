@@ -17,7 +17,10 @@ local function drop_markers(stem, owner, from, to)
 end
 
 -- The longest lease among the readers in ms, or 0. Removes our dead readers on the way.
-local function longest_read_lease(lock, stem)
+--
+-- Redisson 3.52 often renews the hash but not its reader's markers. So a Java reader is taken to
+-- last as long as the hash, or for `java_watchdog_ms`, within which a live one renews it.
+local function longest_read_lease(lock, stem, java_watchdog_ms)
   local fields, longest = redis.call('hgetall', lock), 0
   for i = 1, #fields, 2 do
     local owner, count, left_ms = fields[i], tonumber(fields[i + 1]), 0
@@ -25,7 +28,9 @@ local function longest_read_lease(lock, stem)
       for hold = 1, count do
         left_ms = math.max(left_ms, redis.call('pttl', marker(stem, owner, hold)))
       end
-      if left_ms == 0 and is_leasehold_id(owner) then
+      if not is_leasehold_id(owner) then
+        left_ms = math.max(left_ms, math.min(redis.call('pttl', lock), java_watchdog_ms or math.huge))
+      elseif left_ms == 0 then
         redis.call('hdel', lock, owner)
       end
       longest = math.max(longest, left_ms)

@@ -50,6 +50,7 @@ impl Protocol for Read {
     fn release(&self, release: &Release<'_>) -> Call {
         release.call(&RELEASE, &[], &keys::rw_channel(release.name), |call| {
             call.arg_parts(&keys::marker_stem(release.name))
+                .int(release.settings.java_watchdog.as_millis() as i64)
         })
     }
 

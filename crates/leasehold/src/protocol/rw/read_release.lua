@@ -4,10 +4,11 @@
 -- ARGV[1]  owner id
 -- ARGV[2]  channel
 -- ARGV[3]  what marker keys start with
--- ARGV[4]  ms for which the hold still stands, if any
+-- ARGV[4]  Java's watchdog length in ms
+-- ARGV[5]  ms for which the hold still stands, if any
 -- Reply    the number of subscribers told, or -1 if the owner had no hold
 local lock, retired = KEYS[1], KEYS[2]
-local owner, channel, stem, stand_ms = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local owner, channel, stem, java_watchdog_ms, stand_ms = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local slack_ms, crowd = 100, 16
 
 -- Spares a crowded lock the walk over all its readers, when another lease clearly sets its TTL.
@@ -24,7 +25,7 @@ local function settle(own_ms)
   if redis.call('hget', lock, 'mode') ~= 'read' or others_cover(lock_ms, own_ms) then
     return 0
   end
-  local longest_ms = longest_read_lease(lock, stem)
+  local longest_ms = longest_read_lease(lock, stem, java_watchdog_ms)
   -- A TTL of 0 deletes the key.
   redis.call('pexpire', lock, int(longest_ms))
   return (longest_ms == 0 or longest_ms + slack_ms < lock_ms) and publish(channel, '0') or 0
