@@ -3,9 +3,18 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod client;
 mod config;
+mod engine;
 mod error;
+mod guard;
+mod lock;
+mod protocol;
+mod run;
 mod transport;
 
+pub use client::Client;
 pub use config::{ClusterPubSub, Config, Credentials, ReplicaAcks, TlsVerification};
 pub use error::{Error, Loss, Result};
+pub use guard::{Guard, GuardRef};
+pub use lock::{Lock, RwLock};

@@ -43,7 +43,10 @@ impl Answer {
         match *items {
             // A key is still there during its last millisecond.
             [Int(REFUSED), Int(retry_ms)] => Ok(Self::Refused(
-                u64::try_from(retry_ms + 1).ok().filter(|ms| *ms > 0).map(Duration::from_millis),
+                u64::try_from(retry_ms + 1)
+                    .ok()
+                    .filter(|ms| *ms > 0)
+                    .map(Duration::from_millis),
             )),
             [Int(GRANTED_WITH_TOKENS), Int(first), Int(last)] => Ok(Self::Granted(Grant {
                 tokens: Some(first as u64..=last as u64),

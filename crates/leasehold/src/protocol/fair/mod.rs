@@ -9,7 +9,8 @@ use crate::config::settings::Settings;
 use crate::transport::{Call, Script};
 
 pub(super) const QUEUE: &str = include_str!("queue.lua");
-static ACQUIRE: Script = Script::new(&[CLOCK, HOLD, GRANT, QUEUE], include_str!("acquire.lua"));
+static ACQUIRE: Script =
+    Script::new(&[CLOCK, HOLD, GRANT, QUEUE], include_str!("acquire.lua")).heavy();
 static RELEASE: Script = Script::new(&[CLOCK, HOLD, QUEUE], include_str!("release.lua"));
 
 pub(super) struct Fair;

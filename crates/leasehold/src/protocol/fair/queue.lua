@@ -69,8 +69,8 @@ local function stay(queue, ticket, holder_ms)
     end
   end
   position = position or redis.call('rpush', queue.list, ticket) - 1
-  score = score or now + holder_ms + step_ms * (position + 1)
-  redis.call('zadd', queue.scores, int(math.max(score, now + math.max(step_ms, alive_ms))), ticket)
+  score = math.max(score or 0, now + holder_ms + step_ms * (position + 1), now + alive_ms)
+  redis.call('zadd', queue.scores, int(score), ticket)
   redis.call('zadd', queue.heartbeats, int(now + alive_ms), ticket)
   redis.call('pexpire', queue.heartbeats, alive_ms)
 end

@@ -1,9 +1,9 @@
 //! The reentrant lock: a hash of owner id -> hold count.
 
+use super::keys;
 use super::kind::{Protocol, Traits, Waiting};
 use super::prelude::{CLOCK, GRANT, HOLD};
 use super::request::{Ask, Held, Release};
-use super::keys;
 use crate::transport::{Call, Script};
 
 static ACQUIRE: Script = Script::new(&[CLOCK, HOLD, GRANT], include_str!("acquire.lua"));
@@ -41,7 +41,9 @@ impl Protocol for Plain {
     }
 
     fn release(&self, release: &Release<'_>) -> Call {
-        release.call(&RELEASE, &[], &keys::lock_channel(release.name), |call| call)
+        release.call(&RELEASE, &[], &keys::lock_channel(release.name), |call| {
+            call
+        })
     }
 
     fn channel(&self, name: &str, _ticket: &str) -> String {

@@ -10,7 +10,7 @@ use crate::transport::{Call, Script};
 
 const PRELUDES: &[&str] = &[CLOCK, HOLD, GRANT, MARKERS];
 static ACQUIRE: Script = Script::new(PRELUDES, include_str!("read_acquire.lua"));
-static RELEASE: Script = Script::new(PRELUDES, include_str!("read_release.lua"));
+static RELEASE: Script = Script::new(PRELUDES, include_str!("read_release.lua")).heavy();
 static RENEW: Script = Script::new(PRELUDES, include_str!("read_renew.lua"));
 static RECOUNT: Script = Script::new(PRELUDES, include_str!("read_recount.lua"));
 

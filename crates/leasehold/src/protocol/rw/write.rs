@@ -43,10 +43,15 @@ impl Protocol for Write {
 
     fn release(&self, release: &Release<'_>) -> Call {
         let writers = keys::waiting_writers(release.name);
-        release.call(&RELEASE, &[&writers], &keys::rw_channel(release.name), |call| {
-            call.arg_parts(&keys::marker_stem(release.name))
-                .arg(release.ticket.unwrap_or_default())
-        })
+        release.call(
+            &RELEASE,
+            &[&writers],
+            &keys::rw_channel(release.name),
+            |call| {
+                call.arg_parts(&keys::marker_stem(release.name))
+                    .arg(release.ticket.unwrap_or_default())
+            },
+        )
     }
 
     fn channel(&self, name: &str, _ticket: &str) -> String {

@@ -9,7 +9,7 @@ use crate::transport::{Call, Script};
 
 pub(super) const PERMITS: &str = include_str!("permits.lua");
 const PRELUDES: &[&str] = &[CLOCK, HOLD, GRANT, PERMITS];
-static ACQUIRE: Script = Script::new(PRELUDES, include_str!("acquire.lua"));
+static ACQUIRE: Script = Script::new(PRELUDES, include_str!("acquire.lua")).heavy();
 static RELEASE: Script = Script::new(PRELUDES, include_str!("release.lua"));
 static RENEW: Script = Script::new(PRELUDES, include_str!("renew.lua"));
 static RESIZE: Script = Script::new(PRELUDES, include_str!("resize.lua"));

@@ -1,0 +1,141 @@
+//! The way in: a connection to Redis, from which locks are made.
+
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::engine::{Engine, Plan, Target, Terms, lease_ms};
+use crate::error::Result;
+use crate::lock::{Lock, RwLock};
+use crate::protocol::{Kind, Semaphore};
+
+/// A connection to Redis, and a thread that renews the leases taken through it.
+///
+/// Make one for each process and clone it; it reconnects by itself. Its locks and guards count as
+/// handles too. Dropping the last handle waits up to a second for releases that are still under
+/// way, so that a normal exit leaves no lock behind. A client in a `static` is never dropped: call
+/// [`close`](Self::close) before exiting.
+///
+/// ```no_run
+/// # async fn example() -> leasehold::Result<()> {
+/// let client = leasehold::Client::connect("redis://127.0.0.1").await?;
+/// let guard = client.lock("stock:deduct:1001").acquire().await?;
+/// guard.release().await
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Client {
+    pub(crate) engine: Engine,
+    watchdog: Duration,
+}
+
+impl Client {
+    /// Connects to the deployment at `url`. See [`Config::from_url`] for the forms.
+    ///
+    /// # Errors
+    /// [`Invalid`](crate::Error::Invalid) for a bad URL, [`Unreachable`](crate::Error::Unreachable)
+    /// if no Redis answers within the connection timeout, [`Refused`](crate::Error::Refused) for a
+    /// wrong password.
+    pub async fn connect(url: impl AsRef<str>) -> Result<Self> {
+        Self::connect_with(Config::from_url(url.as_ref())?).await
+    }
+
+    /// Connects with settings of your own.
+    ///
+    /// # Errors
+    /// As [`connect`](Self::connect).
+    pub async fn connect_with(config: Config) -> Result<Self> {
+        let client = Self::connect_lazy(config)?;
+        client.engine.transport().connect().await?;
+        Ok(client)
+    }
+
+    /// Makes a client that connects when it is first used: for the members of a
+    /// [quorum](Lock::quorum), or a service that must start while Redis is down.
+    ///
+    /// # Errors
+    /// [`Invalid`](crate::Error::Invalid) for settings that are wrong in themselves.
+    pub fn connect_lazy(config: Config) -> Result<Self> {
+        let settings = config.into_settings()?;
+        Ok(Self {
+            watchdog: settings.watchdog,
+            engine: Engine::start(settings)?,
+        })
+    }
+
+    /// Sets the renewed lease of the locks made from this handle and its clones. See
+    /// [`Lock::watchdog`].
+    #[must_use]
+    pub fn watchdog(mut self, lease: Duration) -> Self {
+        self.watchdog = lease;
+        self
+    }
+
+    /// The reentrant lock: one holder at a time. Redisson's `getLock`.
+    ///
+    /// A name is 1 to 1,024 bytes of any text. Making a lock sends nothing and is cheap; a bad name
+    /// is reported when the lock is used.
+    pub fn lock(&self, name: impl AsRef<str>) -> Lock {
+        self.lock_of(Kind::Plain, name.as_ref())
+    }
+
+    /// A lock that is granted in order of arrival, across processes. Redisson's `getFairLock`.
+    pub fn fair_lock(&self, name: impl AsRef<str>) -> Lock {
+        self.lock_of(Kind::Fair, name.as_ref())
+    }
+
+    /// Many readers or one writer. Redisson's `getReadWriteLock`.
+    pub fn rw_lock(&self, name: impl AsRef<str>) -> RwLock {
+        RwLock {
+            read: self.lock_of(Kind::Read, name.as_ref()),
+            write: self.lock_of(Kind::Write, name.as_ref()),
+        }
+    }
+
+    /// Up to `total` holders at a time, each with a lease of its own. Redisson's
+    /// `getPermitExpirableSemaphore`.
+    ///
+    /// The first use stores the total in Redis. From then on the stored total applies, whatever a
+    /// caller states, and a client logs one warning if they differ. Change it with
+    /// [`resize_semaphore`](Self::resize_semaphore).
+    pub fn semaphore(&self, name: impl AsRef<str>, total: u32) -> Lock {
+        self.lock_of(Kind::Semaphore(Semaphore::new(total)), name.as_ref())
+    }
+
+    /// Sets a semaphore's total for everybody. Holders keep their permits; if they are more than
+    /// the new total, nobody is let in until enough have left.
+    ///
+    /// # Errors
+    /// [`Invalid`](crate::Error::Invalid) for a total of zero, [`Refused`](crate::Error::Refused)
+    /// if the key is no semaphore, [`Unreachable`](crate::Error::Unreachable).
+    pub async fn resize_semaphore(&self, name: impl AsRef<str>, total: u32) -> Result<()> {
+        let (name, semaphore) = (name.as_ref(), Semaphore::new(total));
+        Kind::Semaphore(semaphore).check()?;
+        let call = semaphore.resize(&self.engine.full_name(name)?);
+        let resized = self.engine.request(&call).await;
+        resized
+            .map(drop)
+            .map_err(|error| error.during("resize semaphore", name))
+    }
+
+    /// Stops this client and all its clones, and waits up to a second for releases under way.
+    ///
+    /// Waiters and later calls get [`Closed`](crate::Error::Closed). Guards that are still alive
+    /// are lost, and their locks come free when they are dropped or their leases end.
+    pub async fn close(&self) {
+        self.engine.close().await;
+    }
+
+    fn lock_of(&self, kind: Kind, name: &str) -> Lock {
+        let target = || {
+            Ok(Target {
+                engine: self.engine.clone(),
+                name: self.engine.full_name(name)?,
+                terms: Terms::new(lease_ms("the watchdog's lease", self.watchdog)?),
+                kind,
+            })
+        };
+        Lock {
+            plan: target().map_or_else(Plan::invalid, Plan::One),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The arithmetic of a lease: how long a hold can be trusted, and when to renew it.
+
+use std::time::Duration;
+
+use super::clock::Moment;
+use super::terms::Terms;
+use crate::error::Loss;
+
+/// What a hold's lease depends on.
+#[derive(Clone, Copy)]
+pub(super) struct Rules<'a> {
+    pub terms: &'a Terms,
+    /// Others may lower the TTL to this.
+    pub trust: Option<Duration>,
+}
+
+impl Rules<'_> {
+    fn trusted(&self, ttl: Duration) -> Duration {
+        self.trust.map_or(ttl, |trust| trust.min(ttl))
+    }
+
+    pub fn lease(&self) -> Duration {
+        self.trusted(self.terms.lease.unwrap_or(self.terms.watchdog).get())
+    }
+
+    pub fn period(&self) -> Duration {
+        self.trusted(self.terms.watchdog.get()) / 3
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Lease {
+    /// Until when the holder may rely on the hold.
+    pub deadline: Moment,
+    /// The end of a fixed lease or of the maximum hold.
+    pub end: Moment,
+    /// The deadline comes from `end`, so no renewal could put it off.
+    final_stretch: bool,
+}
+
+impl Lease {
+    /// `sent` is when the acquire was sent, so that our deadline precedes the server's.
+    pub fn granted(rules: Rules<'_>, sent: Moment) -> Self {
+        let mut lease = Self {
+            deadline: Moment::PAST,
+            end: rules
+                .terms
+                .limit()
+                .map_or(Moment::NEVER, |limit| sent + limit),
+            final_stretch: false,
+        };
+        lease.confirm(rules, sent, rules.terms.first_lease());
+        lease
+    }
+
+    /// Takes in a TTL that the server confirmed.
+    pub fn confirm(&mut self, rules: Rules<'_>, sent: Moment, ttl: Duration) {
+        let trusted = rules.trusted(ttl);
+        let deadline = sent + trusted.saturating_sub(drift_margin(trusted));
+        if deadline > self.deadline {
+            self.deadline = deadline;
+            // TTLs are whole milliseconds.
+            self.final_stretch = sent + trusted + Duration::from_millis(1) >= self.end;
+        }
+    }
+
+    /// The TTL for a renewal sent now. Zero only checks that the hold is still there.
+    pub fn renewal_ttl(&self, rules: Rules<'_>, now: Moment) -> Duration {
+        let left = self.end.since(now);
+        let ttl = match (rules.terms.lease, rules.trust) {
+            (None, _) => rules.terms.watchdog.get().min(left),
+            (Some(_), Some(_)) => left,
+            (Some(_), None) => return Duration::ZERO,
+        };
+        Duration::from_millis((ttl.as_millis() as u64).max(1))
+    }
+
+    /// A little early, on a grid, so that holds taken close together renew in one batch.
+    pub fn next_renewal(&self, rules: Rules<'_>, sent: Moment) -> Moment {
+        let period = rules.period();
+        (sent + period).round_down(period / 64).min(self.deadline)
+    }
+
+    /// Why a hold is lost once its deadline has passed.
+    pub fn lapse(&self) -> Loss {
+        if self.final_stretch {
+            Loss::Expired
+        } else {
+            Loss::NotRenewed
+        }
+    }
+}
+
+/// Covers clocks that tick at different rates, the server's whole milliseconds, and our timer's.
+fn drift_margin(ttl: Duration) -> Duration {
+    ttl / 100 + Duration::from_millis(2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::lease_ms;
+
+    fn secs(count: u64) -> Duration {
+        Duration::from_secs(count)
+    }
+
+    fn terms(lease: Option<u64>, max_hold: Option<u64>) -> Terms {
+        let millis = |count| lease_ms("a lease", secs(count)).unwrap();
+        Terms {
+            lease: lease.map(millis),
+            max_hold: max_hold.map(millis),
+            ..Terms::new(millis(30))
+        }
+    }
+
+    #[test]
+    fn deadline_counts_from_sending_less_the_margin_and_never_falls() {
+        let (terms, sent) = (terms(None, None), Moment::now());
+        let rules = Rules {
+            terms: &terms,
+            trust: None,
+        };
+        let mut lease = Lease::granted(rules, sent);
+        assert_eq!(lease.deadline.since(sent), Duration::from_millis(29_698));
+        lease.confirm(rules, sent + secs(1), secs(5));
+        assert_eq!(lease.deadline.since(sent), Duration::from_millis(29_698));
+        assert_eq!(lease.lapse(), Loss::NotRenewed);
+    }
+
+    #[test]
+    fn renewals_stop_at_the_maximum_hold() {
+        let (terms, sent) = (terms(None, Some(45)), Moment::now());
+        let rules = Rules {
+            terms: &terms,
+            trust: None,
+        };
+        let mut lease = Lease::granted(rules, sent);
+        assert_eq!(lease.renewal_ttl(rules, sent + secs(10)), secs(30));
+        assert_eq!(lease.renewal_ttl(rules, sent + secs(20)), secs(25));
+        lease.confirm(rules, sent + secs(20), secs(25));
+        assert_eq!(lease.lapse(), Loss::Expired);
+    }
+
+    #[test]
+    fn a_ttl_that_others_can_lower_is_restored_and_trusted_no_further() {
+        let (terms, sent) = (terms(Some(600), None), Moment::now());
+        let rules = Rules {
+            terms: &terms,
+            trust: Some(secs(9)),
+        };
+        let lease = Lease::granted(rules, sent);
+        assert!(lease.deadline < sent + secs(9));
+        assert!(lease.next_renewal(rules, sent) <= sent + secs(3));
+        assert_eq!(lease.renewal_ttl(rules, sent + secs(3)), secs(597));
+    }
+}

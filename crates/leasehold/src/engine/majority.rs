@@ -1,0 +1,164 @@
+//! Asks the members of a quorum in parallel, without waiting for a dead minority.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use super::clock::Moment;
+use super::plan::Subject;
+use crate::error::{Error, Loss, Result};
+
+/// What healthy members get to finish once the outcome is known.
+const STRAGGLER_GRACE: Duration = Duration::from_millis(50);
+/// What they get once a majority has answered, while they could still tip the outcome.
+const DECIDER_GRACE: Duration = Duration::from_millis(250);
+
+/// Remembers that a server did not answer a quorum, so that the next one does not wait for it.
+#[derive(Default)]
+pub(super) struct Lag(AtomicBool);
+
+impl Lag {
+    pub fn is_behind(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub fn answered(&self) {
+        if self.is_behind() {
+            self.0.store(false, Ordering::Relaxed);
+        }
+    }
+
+    /// How long closing a client waits for its background releases.
+    pub fn exit_patience(&self) -> Duration {
+        if self.is_behind() {
+            STRAGGLER_GRACE
+        } else {
+            Duration::from_secs(1)
+        }
+    }
+
+    fn missed(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+pub(super) fn of(size: usize) -> usize {
+    size / 2 + 1
+}
+
+/// How one member's result counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ballot {
+    Yes,
+    No,
+    /// The server did not answer, or not to the question.
+    Void,
+}
+
+/// Runs one request for each member, until more waiting is of no use. Members of the quorum that
+/// have no request count as no. The result is `None` for a request that was cancelled.
+pub(super) async fn gather<T>(
+    size: usize,
+    requests: Vec<(&Subject, impl Future<Output = T>)>,
+    ballot: impl Fn(&T) -> Ballot,
+) -> Vec<Option<T>> {
+    let (subjects, requests): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
+    let numbered = requests.into_iter().enumerate();
+    let mut running: FuturesUnordered<_> = numbered
+        .map(|(index, request)| async move { (index, request.await) })
+        .collect();
+    let mut results: Vec<Option<T>> = subjects.iter().map(|_| None).collect();
+    let (started, needed) = (Moment::now(), of(size));
+    let (mut yes, mut no) = (0, size - subjects.len());
+    let mut cutoff = Moment::NEVER;
+    loop {
+        let (index, result) = tokio::select! {
+            biased;
+            next = running.next() => match next {
+                Some(next) => next,
+                None => return results,
+            },
+            () = cutoff.reached() => break,
+        };
+        match ballot(&result) {
+            Ballot::Yes => yes += 1,
+            Ballot::No => no += 1,
+            Ballot::Void => {}
+        }
+        results[index] = Some(result);
+
+        let decided = yes >= needed || no > size - needed;
+        let mut awaited = subjects
+            .iter()
+            .zip(&results)
+            .filter(|(_, result)| result.is_none());
+        let healthy_awaited = awaited.any(|(subject, _)| !subject.core.lag.is_behind());
+        let grace = match (decided, healthy_awaited) {
+            (true, false) => break,
+            (true, true) => STRAGGLER_GRACE,
+            _ if yes + no < needed || subjects.len() < size => continue,
+            (false, true) => DECIDER_GRACE,
+            (false, false) => STRAGGLER_GRACE / 10,
+        };
+        cutoff = cutoff.min(Moment::now() + grace.max(started.elapsed().min(DECIDER_GRACE)));
+    }
+    for (subject, _) in subjects
+        .iter()
+        .zip(&results)
+        .filter(|(_, result)| result.is_none())
+    {
+        subject.core.lag.missed();
+    }
+    results
+}
+
+/// Succeeds if a majority of `size` does. It is a loss only if no majority can be left.
+pub(super) async fn confirm(
+    size: usize,
+    requests: Vec<(Subject, impl Future<Output = Result<()>>)>,
+) -> Result<()> {
+    let (subjects, requests): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
+    let ballot = |outcome: &Result<()>| match outcome {
+        Ok(()) => Ballot::Yes,
+        Err(Error::Lost { .. }) => Ballot::No,
+        Err(_) => Ballot::Void,
+    };
+    let outcomes = gather(size, subjects.iter().zip(requests).collect(), ballot).await;
+    let count = |wanted| {
+        outcomes
+            .iter()
+            .flatten()
+            .filter(|outcome| ballot(outcome) == wanted)
+            .count()
+    };
+    if count(Ballot::Yes) >= of(size) {
+        return Ok(());
+    }
+    match subjects.first() {
+        Some(subject) if subjects.len() - count(Ballot::No) < of(size) => {
+            Err(subject.lost_error(Loss::Vanished))
+        }
+        _ => {
+            let errors = outcomes.into_iter().flatten().filter_map(Result::err);
+            Err(shortfall(
+                size,
+                errors.filter(|error| !matches!(error, Error::Lost { .. })),
+            ))
+        }
+    }
+}
+
+/// The error for too few answers. A refusal stands for all only if nobody was out of reach.
+pub(super) fn shortfall(size: usize, errors: impl Iterator<Item = Error>) -> Error {
+    let summary = format!("fewer than {} of {size} servers answered", of(size));
+    match errors.max_by_key(Error::is_unreachable) {
+        Some(Error::Unreachable { message, source }) => Error::Unreachable {
+            message: format!("{summary}: {message}"),
+            source,
+        },
+        Some(error) => error,
+        None => Error::unreachable(summary),
+    }
+}

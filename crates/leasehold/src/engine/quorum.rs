@@ -1,0 +1,295 @@
+//! A held quorum lock. Each member's keeper renews its own hold; the quorum lasts while a
+//! majority of them do.
+
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{join_all, select_all};
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
+
+use super::clock::Moment;
+use super::hold::{Amendment, Hold};
+use super::leaving::Leaving;
+use super::plan::{Subject, Target};
+use super::vote::{self, Vote};
+use super::{Site, lock, majority, observe};
+use crate::error::{Error, Loss, Result};
+
+pub(crate) struct Quorum {
+    targets: Vec<Target>,
+    subjects: Vec<Subject>,
+    owner: String,
+    site: Site,
+    granted: Moment,
+    state: Mutex<State>,
+    members_changed: Notify,
+    mender: AbortHandle,
+}
+
+struct State {
+    /// By member.
+    holds: Vec<Option<Arc<Hold>>>,
+    count: u32,
+    /// Final once set.
+    loss: Option<Loss>,
+}
+
+impl State {
+    fn live(&self) -> Vec<Arc<Hold>> {
+        let holds = self.holds.iter().flatten();
+        holds
+            .filter(|hold| hold.deadline().is_ok())
+            .cloned()
+            .collect()
+    }
+}
+
+impl Quorum {
+    pub(super) fn start(
+        targets: Vec<Target>,
+        subjects: Vec<Subject>,
+        holds: Vec<Option<Arc<Hold>>>,
+        site: Site,
+    ) -> Arc<Self> {
+        let first = subjects[0].clone();
+        observe::hold_began(first.short_name());
+        Arc::new_cyclic(|quorum| Self {
+            owner: holds
+                .iter()
+                .flatten()
+                .next()
+                .map(|hold| hold.owner_text())
+                .unwrap_or_default(),
+            mender: first
+                .core
+                .background
+                .spawn(keep_whole(quorum.clone(), first.rules().period()))
+                .abort_handle(),
+            state: Mutex::new(State {
+                holds,
+                count: 1,
+                loss: None,
+            }),
+            members_changed: Notify::new(),
+            granted: Moment::now(),
+            targets,
+            subjects,
+            site,
+        })
+    }
+
+    pub(super) fn name(&self) -> &str {
+        self.subjects[0].short_name()
+    }
+
+    pub(super) fn owner(&self) -> &str {
+        &self.owner
+    }
+
+    pub(super) fn owners(&self) -> Vec<String> {
+        lock(&self.state)
+            .holds
+            .iter()
+            .flatten()
+            .map(|hold| hold.owner_text())
+            .collect()
+    }
+
+    pub(super) fn lease(&self) -> Duration {
+        self.subjects[0].rules().lease()
+    }
+
+    pub(super) fn count(&self) -> u32 {
+        lock(&self.state).count
+    }
+
+    pub(super) fn is_of(&self, targets: &[Target]) -> bool {
+        let is_member = |target| {
+            self.subjects
+                .iter()
+                .any(|subject| subject.is_named_as(target))
+        };
+        targets.len() == self.subjects.len() && targets.iter().all(is_member)
+    }
+
+    /// The moment at which fewer than a majority would be left, or why that has happened.
+    pub(super) fn deadline(&self) -> Result<Moment, Loss> {
+        self.judge(&mut lock(&self.state))
+    }
+
+    fn judge(&self, state: &mut State) -> Result<Moment, Loss> {
+        if let Some(loss) = state.loss {
+            return Err(loss);
+        }
+        let (mut deadlines, mut loss) = (Vec::new(), Loss::Vanished);
+        for hold in state.holds.iter().flatten() {
+            match hold.deadline() {
+                Ok(deadline) => deadlines.push(deadline),
+                Err(Loss::Vanished) => {}
+                Err(other) => loss = other,
+            }
+        }
+        deadlines.sort_unstable();
+        if let Some(deadline) = deadlines
+            .iter()
+            .nth_back(majority::of(self.subjects.len()) - 1)
+        {
+            return Ok(*deadline);
+        }
+        state.loss = Some(loss);
+        // Renewing the minority would only stand in the next holder's way.
+        state
+            .holds
+            .iter()
+            .flatten()
+            .for_each(|hold| hold.lose(loss));
+        observe::lost(self.name(), self.site, loss);
+        Err(loss)
+    }
+
+    fn live_state(&self) -> Result<MutexGuard<'_, State>> {
+        let mut state = lock(&self.state);
+        self.judge(&mut state)
+            .map_err(|loss| self.subjects[0].lost_error(loss))?;
+        Ok(state)
+    }
+
+    pub(super) async fn lost(&self) -> Loss {
+        loop {
+            let changed = self.members_changed.notified();
+            // Listed before judging, so that a member lost in between is not missed.
+            let live = lock(&self.state).live();
+            if let Err(loss) = self.deadline() {
+                return loss;
+            }
+            let losses = live.iter().map(|hold| hold.lost().map(drop).boxed());
+            select_all(losses.chain([changed.boxed()]).collect::<Vec<_>>()).await;
+        }
+    }
+
+    pub(super) async fn amend(&self, amendment: Amendment) -> Result<()> {
+        let live = self.live_state()?.live();
+        let requests = live
+            .iter()
+            .map(|hold| (hold.subject.clone(), hold.amend(amendment)));
+        let outcome = majority::confirm(self.subjects.len(), requests.collect()).await;
+        self.live_state().and(outcome)
+    }
+
+    pub(super) fn forgo_min_hold(&self) {
+        lock(&self.state)
+            .holds
+            .iter()
+            .flatten()
+            .for_each(|hold| hold.forgo_min_hold());
+    }
+
+    pub(super) fn enter(&self) -> Result<()> {
+        let mut state = self.live_state()?;
+        state.count += 1;
+        state
+            .holds
+            .iter()
+            .flatten()
+            .for_each(|hold| hold.add_count(1));
+        Ok(())
+    }
+
+    pub(super) fn leave(&self) -> Leaving {
+        let mut state = lock(&self.state);
+        let verdict = self.judge(&mut state);
+        state.count -= 1;
+        let holds = state.holds.iter().flatten();
+        let members = holds
+            .map(|hold| (hold.subject.clone(), hold.leave()))
+            .collect();
+        if state.count == 0 {
+            state.loss.get_or_insert(Loss::Released);
+            self.mender.abort();
+            observe::hold_ended(self.name(), self.granted.elapsed());
+        }
+        match verdict {
+            Ok(_) => Leaving::Quorum {
+                members,
+                size: self.subjects.len(),
+            },
+            Err(loss) => {
+                observe::released_by_non_holder(self.name(), loss);
+                Leaving::Done(Err(self.subjects[0].lost_error(loss)))
+            }
+        }
+    }
+
+    /// Takes the members that have come free, so that the quorum outlives a rolling restart.
+    async fn retake(&self, patience: Duration) -> Result<(), Error> {
+        let missing: Vec<_> = {
+            let state = self.live_state()?;
+            let Some(terms) = state.live().first().map(|hold| hold.terms_left()) else {
+                return Ok(());
+            };
+            let is_missing = |index: &usize| {
+                state.holds[*index]
+                    .as_ref()
+                    .is_none_or(|hold| hold.deadline().is_err())
+            };
+            let subject = |index: usize| {
+                (
+                    index,
+                    Subject {
+                        terms,
+                        ..self.subjects[index].clone()
+                    },
+                )
+            };
+            (0..self.subjects.len())
+                .filter(is_missing)
+                .map(subject)
+                .collect()
+        };
+        let tries = missing
+            .iter()
+            .map(|(_, subject)| tokio::time::timeout(patience, vote::ask(subject, self.site)));
+        let votes = join_all(tries.collect::<Vec<_>>()).await;
+        let grants = missing
+            .iter()
+            .zip(votes)
+            .filter_map(|((index, _), vote)| match vote {
+                Ok(Ok(Vote::For(grant))) => Some((*index, grant)),
+                _ => None,
+            });
+        let grants: Vec<_> = grants.collect();
+        if grants.is_empty() {
+            return Ok(());
+        }
+        // Only an old majority that is still there now proves that nobody held the lock between.
+        vote::check_independent(&self.targets)?;
+        self.amend(Amendment::Renew).await?;
+
+        let mut state = self.live_state()?;
+        for (index, hold) in grants
+            .into_iter()
+            .filter_map(|(index, grant)| Some((index, grant.keep()?)))
+        {
+            hold.add_count(state.count - 1);
+            if let Some(lapsed) = state.holds[index].replace(hold) {
+                (0..state.count).for_each(|_| drop(lapsed.leave()));
+            }
+        }
+        self.members_changed.notify_waiters();
+        Ok(())
+    }
+}
+
+async fn keep_whole(quorum: Weak<Quorum>, period: Duration) {
+    loop {
+        tokio::time::sleep(period / 2).await;
+        let Some(quorum) = quorum.upgrade() else {
+            return;
+        };
+        if let Err(Error::Lost { .. }) = quorum.retake(period / 2).await {
+            return;
+        }
+    }
+}

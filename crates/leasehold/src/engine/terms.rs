@@ -1,0 +1,95 @@
+//! The options of a lock.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::protocol::Kind;
+
+const SHORTEST: Duration = Duration::from_millis(10);
+const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// A duration within the limits of a lease. It is small because every hold keeps several.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Millis(NonZeroU32);
+
+impl Millis {
+    pub fn clamped(duration: Duration) -> Self {
+        let millis = duration.clamp(SHORTEST, LONGEST).as_millis() as u32;
+        Self(NonZeroU32::new(millis).unwrap_or(NonZeroU32::MIN))
+    }
+
+    pub fn get(self) -> Duration {
+        Duration::from_millis(self.0.get().into())
+    }
+}
+
+/// Checks a lease, or a duration that becomes a TTL as a lease does.
+pub(crate) fn lease_ms(what: &str, duration: Duration) -> Result<Millis> {
+    if !(SHORTEST..=LONGEST).contains(&duration) {
+        return Err(Error::invalid(format!(
+            "{what} must be 10 ms to 30 days, not {duration:?}"
+        )));
+    }
+    Ok(Millis::clamped(duration))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Terms {
+    pub watchdog: Millis,
+    /// A fixed lease, in place of renewals.
+    pub lease: Option<Millis>,
+    pub max_hold: Option<Millis>,
+    pub min_hold: Option<Millis>,
+    pub fenced: bool,
+}
+
+impl Terms {
+    pub fn new(watchdog: Millis) -> Self {
+        Self {
+            watchdog,
+            lease: None,
+            max_hold: None,
+            min_hold: None,
+            fenced: false,
+        }
+    }
+
+    /// How long a hold may last at most, unless it is extended.
+    pub(super) fn limit(&self) -> Option<Duration> {
+        let limits = self.lease.into_iter().chain(self.max_hold);
+        limits.min().map(Millis::get)
+    }
+
+    /// How long a grant counts for.
+    pub(super) fn first_lease(&self) -> Duration {
+        let lease = self.lease.unwrap_or(self.watchdog).get();
+        self.limit().map_or(lease, |limit| limit.min(lease))
+    }
+
+    /// The TTL of a grant, which also covers the minimum hold.
+    pub(super) fn first_ttl(&self) -> Duration {
+        self.first_lease().max(self.min_hold())
+    }
+
+    pub(super) fn min_hold(&self) -> Duration {
+        self.min_hold.map_or(Duration::ZERO, Millis::get)
+    }
+
+    pub(super) fn check(&self, kind: Kind) -> Result<()> {
+        let traits = kind.traits();
+        if self.fenced && !traits.exclusive {
+            return Err(Error::invalid(format!(
+                "a {} hold is shared, so a fencing token would protect nothing",
+                traits.label
+            )));
+        }
+        match self.max_hold.map(Millis::get) {
+            Some(max_hold) if max_hold < self.min_hold() => Err(Error::invalid(format!(
+                "the minimum hold ({:?}) is longer than the maximum hold ({max_hold:?})",
+                self.min_hold()
+            ))),
+            _ => kind.check(),
+        }
+    }
+}

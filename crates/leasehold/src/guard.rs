@@ -1,0 +1,176 @@
+//! The proof of a hold.
+
+use std::fmt;
+use std::ops::Deref;
+use std::panic::Location;
+use std::time::Duration;
+
+use crate::engine::Tenure;
+use crate::error::{Loss, Result};
+
+/// A hold on a [`Lock`](crate::Lock). While [`is_held`](Self::is_held) says so, nobody else is
+/// granted the lock, unless the server loses the key.
+///
+/// Dropping it releases the lock in the background, from any thread, with or without a runtime.
+/// [`release`](Self::release) does the same, and tells you whether the lock was still yours.
+#[must_use = "dropping a guard releases its lock"]
+pub struct Guard {
+    pub(crate) tenure: Tenure,
+}
+
+impl Guard {
+    pub(crate) fn new(tenure: Tenure) -> Self {
+        Self { tenure }
+    }
+
+    /// Releases this hold. The lock comes free with the last of its re-entered guards.
+    ///
+    /// # Errors
+    /// [`Lost`](crate::Error::Lost) if the lock had expired or was taken away; whoever holds it now
+    /// is left alone. [`Unreachable`](crate::Error::Unreachable) if the release could not be
+    /// confirmed; renewal has stopped, and the release goes on in the background.
+    ///
+    /// # Cancel safety
+    /// Dropping the future finishes the release in the background.
+    pub async fn release(self) -> Result<()> {
+        self.tenure.release().await
+    }
+
+    /// Takes the same hold once more. The lease and the token stay as they are.
+    ///
+    /// # Errors
+    /// [`Lost`](crate::Error::Lost), or [`Unreachable`](crate::Error::Unreachable) if the new count
+    /// cannot be written.
+    ///
+    /// # Cancel safety
+    /// Dropping the future leaves the count as it was.
+    pub async fn reenter(&self) -> Result<Guard> {
+        self.tenure.holding().reenter().await.map(Self::new)
+    }
+
+    /// Makes the lease last at least `duration` from now. It never shortens it.
+    ///
+    /// # Errors
+    /// [`Lost`](crate::Error::Lost), [`Unreachable`](crate::Error::Unreachable), or
+    /// [`Invalid`](crate::Error::Invalid) if it would pass the [maximum hold](crate::Lock::max_hold).
+    ///
+    /// # Cancel safety
+    /// Dropping the future leaves the guard's deadline as it was.
+    pub async fn extend(&self, duration: Duration) -> Result<()> {
+        self.tenure.holding().extend(duration).await
+    }
+
+    /// Turns a write hold into a read hold, with no writer getting in between. A fixed lease, and a
+    /// maximum or minimum hold, end when they would have.
+    ///
+    /// # Errors
+    /// [`Invalid`](crate::Error::Invalid) for any other kind of hold, and those of
+    /// [`Lock::acquire`](crate::Lock::acquire) and [`release`](Self::release). After an error,
+    /// neither side is held.
+    ///
+    /// # Cancel safety
+    /// Dropping the future releases both sides in the background.
+    #[track_caller]
+    pub fn downgrade(self) -> impl Future<Output = Result<Guard>> + Send {
+        let site = Location::caller();
+        async move { self.tenure.downgrade(site).await.map(Self::new) }
+    }
+
+    /// Whether the hold can still be relied on. It reads the clock and sends nothing, so it is right
+    /// straight after a freeze. Once false, it stays false.
+    pub fn is_held(&self) -> bool {
+        self.tenure.holding().deadline().is_ok()
+    }
+
+    /// How long the hold lasts if no further renewal gets through; zero once it is lost.
+    ///
+    /// It counts from when the last confirmed request was sent, less 1% and 2 ms for clock drift.
+    pub fn remaining(&self) -> Duration {
+        let deadline = self.tenure.holding().deadline();
+        deadline.map_or(Duration::ZERO, |deadline| deadline.left())
+    }
+
+    /// Completes when the hold is lost: before anyone else can be granted the lock by expiry, and
+    /// within one renewal period if the key vanishes.
+    ///
+    /// # Cancel safety
+    /// Dropping the future changes nothing.
+    pub async fn lost(&self) -> Loss {
+        self.tenure.holding().lost().await
+    }
+
+    /// How many guards share this hold.
+    pub fn hold_count(&self) -> u32 {
+        self.tenure.holding().count()
+    }
+
+    /// The fencing token, if the lock is [fenced](crate::Lock::fenced). For a set of several locks,
+    /// see [`token_of`](Self::token_of).
+    pub fn token(&self) -> Option<u64> {
+        self.tenure.holding().token()
+    }
+
+    /// The fencing token of the member with this name.
+    pub fn token_of(&self, name: impl AsRef<str>) -> Option<u64> {
+        self.tenure.holding().token_of(name.as_ref())
+    }
+
+    /// As [`Lock::name`](crate::Lock::name).
+    pub fn name(&self) -> String {
+        self.tenure.holding().name()
+    }
+
+    /// The owner id in Redis, `<label>:<pid>:<random>:<start time in µs>`. The members of a set or
+    /// a quorum each have their own; this is the first one's.
+    pub fn owner(&self) -> String {
+        self.tenure.holding().owner()
+    }
+
+    /// The owner ids of all members, as their servers know them.
+    pub fn owners(&self) -> Vec<String> {
+        self.tenure.holding().owners()
+    }
+
+    /// The length of the lease: the watchdog's, or the fixed one. For a set, the shortest.
+    pub fn lease(&self) -> Duration {
+        self.tenure.holding().lease()
+    }
+}
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guard")
+            .field("name", &self.name())
+            .field("owner", &self.owner())
+            .field("remaining", &self.remaining())
+            .finish_non_exhaustive()
+    }
+}
+
+/// What the body of [`Lock::run`](crate::Lock::run) gets: a [`Guard`] to look at, re-enter or
+/// extend, but not to release.
+///
+/// It stands in for `&Guard`, so that bodies stay `Send` whatever they borrow. It does not keep the
+/// lock: once `run` has released it, [`is_held`](Guard::is_held) is false.
+#[derive(Debug)]
+pub struct GuardRef(Guard);
+
+impl GuardRef {
+    pub(crate) fn of(guard: &Guard) -> Self {
+        Self(Guard::new(guard.tenure.view()))
+    }
+}
+
+impl Clone for GuardRef {
+    fn clone(&self) -> Self {
+        Self::of(&self.0)
+    }
+}
+
+impl Deref for GuardRef {
+    type Target = Guard;
+
+    fn deref(&self) -> &Guard {
+        &self.0
+    }
+}
