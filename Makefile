@@ -11,8 +11,8 @@ test:
 .PHONY: test-servers
 test-servers:
 	@scripts/need redis-8 valkey-9
-	LEASEHOLD_TEST_SERVER="$(CURDIR)/.tools/redis-8/bin/redis-server" cargo test --all-features --test suite
-	LEASEHOLD_TEST_SERVER="$(CURDIR)/.tools/valkey-9/bin/valkey-server" cargo test --all-features --test suite
+	LEASEHOLD_TEST_SERVER="$(CURDIR)/.tools/redis-8/bin/redis-server" cargo test --all-features --test suite --test topology
+	LEASEHOLD_TEST_SERVER="$(CURDIR)/.tools/valkey-9/bin/valkey-server" cargo test --all-features --test suite --test topology
 
 .PHONY: lint
 lint:

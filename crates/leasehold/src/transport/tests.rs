@@ -128,6 +128,25 @@ async fn a_bulk_timeout_bounds_connecting_and_silence() {
     }
 }
 
+#[tokio::test]
+async fn a_bulk_timeout_holds_behind_calls_that_have_more_patience() {
+    let server = Server::start();
+    let proxy = server.proxy();
+    let transport = connect(&format!(
+        "{}?command_timeout=1h&replica_acks=1",
+        proxy.url()
+    ))
+    .await;
+    proxy.blackhole();
+    for _ in 0..4 {
+        drop(transport.send(add("patient", 1).acknowledged_if(|_| true)));
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    let results = transport.send_all(vec![add("urgent", 1)], Duration::from_millis(100));
+    let results = soon("the call times out", results.concat()).await;
+    assert!(matches!(&results[..], [(0, Err(fault))] if !fault.may_have_run));
+}
+
 #[test]
 fn it_outlives_runtimes_and_replaces_a_connection_that_died_while_parked() {
     let server = Server::start();

@@ -154,7 +154,7 @@ impl Link {
                 count = queue.recv_many(&mut self.unsent, FLUSH_LIMIT), if takes_more => {
                     accepting = count > 0;
                 }
-                () = &mut alarm, if alarm_set => match self.check_progress()? {
+                () = &mut alarm, if alarm_set => match self.check_progress(queue)? {
                     Some(check_at) => alarm.as_mut().reset(check_at),
                     None => alarm_set = false,
                 },
@@ -179,22 +179,34 @@ impl Link {
                 self.receive(reply?, wire)?;
             }
         }
+        self.take_waiting(queue);
+        Ok(())
+    }
+
+    fn take_waiting(&mut self, queue: &mut UnboundedReceiver<Operation>) {
         while self.unsent.len() < FLUSH_LIMIT
             && let Ok(operation) = queue.try_recv()
         {
             self.unsent.push(operation);
         }
-        Ok(())
     }
 
     /// Fails if the server has been silent for too long; else says when to look again.
-    fn check_progress(&self) -> Result<Option<Instant>> {
+    fn check_progress(
+        &mut self,
+        queue: &mut UnboundedReceiver<Operation>,
+    ) -> Result<Option<Instant>> {
+        // An urgent renewal may be stuck behind flushes that have more patience.
+        self.take_waiting(queue);
+        let own_limits = self.unsent.iter().filter_map(|next| next.timeout);
+        let most_urgent = own_limits.min().unwrap_or(Duration::MAX);
         let now = Instant::now();
         let mut next = None;
         for flush in &self.in_flight {
             let silence = now - flush.sent.max(self.last_heard);
-            self.check_silence(silence, flush.timeout)?;
-            let check_at = now + SUSPICIOUS.min(flush.timeout - silence);
+            let limit = flush.timeout.min(most_urgent);
+            self.check_silence(silence, limit)?;
+            let check_at = now + SUSPICIOUS.min(limit - silence);
             next = Some(check_at.min(next.unwrap_or(check_at)));
         }
         Ok(next)

@@ -146,7 +146,7 @@ async fn report(topology: &Topology, sentinel: &Address, name: &str) -> Result<R
         .ask(sentinel, Peer::Sentinel, commands)
         .await?;
     let [state, current, replicas, peers, id] = &replies;
-    for reply in &replies {
+    for reply in [state, current, replicas, peers] {
         reply::accepted(reply, sentinel).map_err(|error| error.during("find master", name))?;
     }
     let master = match items(current) {
@@ -158,7 +158,10 @@ async fn report(topology: &Topology, sentinel: &Address, name: &str) -> Result<R
     let servers = items(replicas).iter().chain([state]);
     let peer = |entry| Some((text(field(entry, "runid")).to_owned(), address(entry)?));
     Ok(Report {
-        id: text(id).to_owned(),
+        id: match text(id) {
+            "" => sentinel.to_string(),
+            id => id.to_owned(),
+        },
         epoch: number(field(state, "config-epoch")).unwrap_or(0),
         is_electing: has_flag(state, "failover_in_progress")
             && address(state).as_ref() == Some(&master),

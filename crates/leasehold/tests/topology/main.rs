@@ -1,0 +1,12 @@
+//! Locks on each kind of deployment, through its failures.
+
+mod acl;
+mod cluster;
+mod cluster_failures;
+mod replicas;
+mod sentinel;
+mod server;
+mod slots;
+mod support;
+#[cfg(feature = "tls")]
+mod tls;

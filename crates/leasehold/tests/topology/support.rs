@@ -1,0 +1,181 @@
+//! What the topology tests share.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use leasehold::{Client, Config, Error, Guard, Lock};
+use leasehold_testkit::{Server, eventually, soon};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+
+pub const LEASE: Duration = Duration::from_secs(3);
+
+/// For deployments whose own timers must not ring during a test.
+pub const NEVER: Duration = Duration::from_secs(120);
+
+pub async fn connect(url: impl AsRef<str>) -> Client {
+    connect_with(url, |config| config).await
+}
+
+pub async fn connect_with(url: impl AsRef<str>, change: impl FnOnce(Config) -> Config) -> Client {
+    let config = change(Config::from_url(url.as_ref()).unwrap());
+    Client::connect_with(config).await.unwrap()
+}
+
+/// Makes a grant that the replicas do not acknowledge fail soon.
+pub fn impatient(config: Config) -> Config {
+    config
+        .retries(0)
+        .replica_timeout(Duration::from_millis(400))
+}
+
+pub async fn cycle(lock: &Lock) {
+    let guard = lock.try_acquire().await.unwrap().expect("the lock is busy");
+    guard.release().await.unwrap();
+}
+
+pub async fn assert_busy(lock: &Lock) {
+    assert!(lock.try_acquire().await.unwrap().is_none());
+}
+
+/// Takes a free lock on a deployment that may still be recovering.
+pub async fn acquire_after_recovery(lock: &Lock) -> Guard {
+    let tries = async {
+        loop {
+            match lock.acquire().await {
+                Err(Error::Unreachable { .. }) => sleep(Duration::from_millis(50)).await,
+                other => return other.unwrap(),
+            }
+        }
+    };
+    soon("the deployment grants again", tries).await
+}
+
+/// Tries for `span`, and checks that no try is granted.
+pub async fn assert_never_grants(client: &Client, stem: &str, span: Duration) {
+    let began = Instant::now();
+    for attempt in 0.. {
+        unreachable(client.lock(format!("{stem}{attempt}")).try_acquire().await);
+        if began.elapsed() > span {
+            return;
+        }
+    }
+}
+
+/// Waits until a whole lease has passed, which only confirmed renewals can bridge.
+pub async fn assert_outlives_lease(guard: &Guard) {
+    if let Ok(loss) = tokio::time::timeout(LEASE, guard.lost()).await {
+        panic!("the lock was lost: {loss}");
+    }
+}
+
+/// Starts a waiter, and returns once it listens on `server`.
+pub async fn waiter(lock: Lock, server: &Server) -> JoinHandle<Guard> {
+    let name = lock.name();
+    let task = tokio::spawn(async move { lock.acquire().await.unwrap() });
+    listens(&name, server).await;
+    task
+}
+
+pub async fn listens(name: &str, server: &Server) {
+    let pattern = format!("*{name}*");
+    eventually("a waiter listens", || !server.channels(&pattern).is_empty()).await;
+}
+
+pub async fn hand_over(holder: Guard, waiter: JoinHandle<Guard>) {
+    assert!(!waiter.is_finished(), "the waiter did not wait");
+    holder.release().await.unwrap();
+    let next = soon("the waiter is granted", waiter).await.unwrap();
+    next.release().await.unwrap();
+}
+
+/// Every kind of lock, each on a name that starts with `name`.
+pub fn every_lock(client: &Client, name: &str) -> Vec<Lock> {
+    let named = |kind| format!("{name}-{kind}");
+    vec![
+        client.lock(named("plain")),
+        client.lock(named("fenced")).fenced(),
+        client
+            .lock(named("standing"))
+            .min_hold(Duration::from_millis(10)),
+        client.fair_lock(named("fair")).fenced(),
+        client.rw_lock(named("read")).read(),
+        client.rw_lock(named("write")).write().fenced(),
+        client.semaphore(named("permits"), 1),
+        Lock::all([client.lock(named("left")), client.lock(named("right"))]),
+    ]
+}
+
+/// Runs each script of each primitive, on names that start with `name`.
+pub async fn use_everything(client: &Client, rival: &Client, name: &str) {
+    let pairs = every_lock(client, name)
+        .into_iter()
+        .zip(every_lock(rival, name));
+    futures_util::future::join_all(pairs.map(async |(lock, rivals)| {
+        let guard = lock.acquire().await.unwrap();
+        guard.extend(Duration::from_secs(60)).await.unwrap();
+        guard.reenter().await.unwrap().release().await.unwrap();
+        // On a slow machine the limit can pass before the first answer.
+        match rivals.try_acquire_for(Duration::from_millis(100)).await {
+            Ok(_) | Err(Error::Unreachable { .. }) => {}
+            Err(error) => panic!("{error}"),
+        }
+        guard.release().await.unwrap();
+        rivals.acquire().await.unwrap().release().await.unwrap();
+    }))
+    .await;
+    let writer = client
+        .rw_lock(format!("{name}-down"))
+        .write()
+        .acquire()
+        .await;
+    let reader = writer.unwrap().downgrade().await.unwrap();
+    reader.release().await.unwrap();
+    client
+        .resize_semaphore(format!("{name}-permits"), 2)
+        .await
+        .unwrap();
+}
+
+#[track_caller]
+pub fn unreachable<T: Debug>(result: leasehold::Result<T>) -> String {
+    match result {
+        Err(Error::Unreachable { message, .. }) => message,
+        other => panic!("expected Unreachable, got {other:?}"),
+    }
+}
+
+#[track_caller]
+pub fn refused<T: Debug>(result: leasehold::Result<T>) -> String {
+    match result {
+        Err(Error::Refused { message, .. }) => message,
+        other => panic!("expected Refused, got {other:?}"),
+    }
+}
+
+#[track_caller]
+pub fn invalid<T: Debug>(result: leasehold::Result<T>) -> String {
+    match result {
+        Err(Error::Invalid { message, .. }) => message,
+        other => panic!("expected Invalid, got {other:?}"),
+    }
+}
+
+#[track_caller]
+pub fn assert_mentions(message: &str, part: &str) {
+    assert!(message.contains(part), "no {part:?} in: {message}");
+}
+
+/// A replica that no failover would choose, but that `WAIT` counts.
+pub async fn bystander_of(master: &Server) -> Server {
+    let server = Server::builder().config("replica-priority 0").start();
+    server.run(&["REPLICAOF", "127.0.0.1", &master.port().to_string()]);
+    let online = format!("port={},state=online", server.port());
+    eventually("the bystander acknowledges", || {
+        let info: String = master.cmd(&["INFO", "replication"]);
+        info.lines()
+            .any(|line| line.contains(&online) && !line.contains("offset=0,"))
+    })
+    .await;
+    server
+}
