@@ -3,6 +3,8 @@
 mod fair;
 pub(crate) mod keys;
 mod kind;
+#[cfg(test)]
+mod model_tests;
 mod plain;
 pub(crate) mod prelude;
 pub(crate) mod reply;

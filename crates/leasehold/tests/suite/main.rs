@@ -13,6 +13,7 @@ mod cleanup;
 mod cost;
 mod fenced;
 mod hand_off;
+mod kinds;
 mod late_requests;
 mod loss;
 mod lost_replies;

@@ -28,6 +28,15 @@ pub struct Holder {
 impl Holder {
     /// Starts the process, and blocks until it holds the lock.
     pub fn start(case: &Case, urls: Vec<String>, watchdog: Duration, fenced: bool) -> Self {
+        let mut holder = Self::spawn(case, urls, watchdog, fenced);
+        let report = holder.report();
+        let token = report.strip_prefix("holding ");
+        holder.token = token.unwrap_or_else(|| panic!("{report}")).parse().ok();
+        holder
+    }
+
+    /// Starts the process, which may have to wait.
+    pub fn spawn(case: &Case, urls: Vec<String>, watchdog: Duration, fenced: bool) -> Self {
         let orders = Orders {
             kind: case.kind,
             name: case.name.clone(),
@@ -44,15 +53,11 @@ impl Holder {
                 .stderr(Stdio::piped()),
         );
         let reports = BufReader::new(process.child().stderr.take().unwrap()).lines();
-        let mut holder = Self {
+        Self {
             process,
             token: None,
             reports,
-        };
-        let report = holder.report();
-        let token = report.strip_prefix("holding ");
-        holder.token = token.unwrap_or_else(|| panic!("{report}")).parse().ok();
-        holder
+        }
     }
 
     /// Has it `release`, or `drop` its guard and exit.
