@@ -91,3 +91,17 @@ async fn a_late_renewal_creates_no_hold(case: Case) {
     trap.deliver().await;
     assert!(case.is_free());
 }
+
+#[tokio::test]
+async fn an_acquire_cancelled_on_a_stalled_runtime_is_never_sent() {
+    use futures_util::FutureExt;
+
+    let case = Case::new(Site::Server(0), Kind::Plain);
+    let actor = case.actor().await;
+    assert!(actor.lock().acquire().now_or_never().is_none());
+    // The runtime stands still until the server has forgotten the cancellation.
+    leasehold_testkit::eventually_blocking("it is noted", || !case.keys().is_empty());
+    case.wipe();
+    actor.lock_named("stalled").status().await.unwrap();
+    assert!(!is_busy(&actor.lock()).await);
+}

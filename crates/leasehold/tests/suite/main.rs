@@ -10,6 +10,7 @@ mod support;
 mod auto_traits;
 mod bad_input;
 mod cleanup;
+mod clocks;
 mod cost;
 mod fenced;
 mod hand_off;

@@ -139,6 +139,11 @@ impl Link {
         loop {
             if self.has_room() && self.has_work() {
                 self.gather(&mut wire, queue).await?;
+                // Its runtime may have stood still for longer than the clean-up is remembered.
+                self.unsent.retain(|operation| !operation.is_cancelled());
+                if !self.has_work() {
+                    continue;
+                }
                 let check_at = self.flush(&mut wire);
                 if !alarm_set || check_at < alarm.deadline() {
                     alarm.as_mut().reset(check_at);

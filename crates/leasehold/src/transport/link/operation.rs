@@ -42,6 +42,11 @@ impl Operation {
         }
     }
 
+    /// Its caller has gone, and has cleaned up as if it had run.
+    pub fn is_cancelled(&self) -> bool {
+        matches!(&self.reply_to, ReplyTo::One(sender) if sender.is_closed())
+    }
+
     pub fn finish(self, outcome: Outcome) {
         // The caller may have stopped listening.
         match self.reply_to {
