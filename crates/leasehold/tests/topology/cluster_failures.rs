@@ -53,3 +53,14 @@ async fn an_isolated_master_grants_nothing_whoever_else_copies_it() {
     cluster.heal();
     drop(acquire_after_recovery(&client.lock(stem)).await);
 }
+
+#[tokio::test]
+async fn a_master_alone_cannot_excuse_its_replica() {
+    let cluster = Topology::new().down_after(NEVER).cluster();
+    let client = connect_with(cluster.url(), impatient).await;
+    let stem = format!("{{{}}}", cluster.name_on(0));
+    for node in [1, 2, 3] {
+        cluster.node(node).kill();
+    }
+    assert_never_grants(&client, &stem, Duration::from_secs(1)).await;
+}
