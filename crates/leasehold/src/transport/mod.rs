@@ -84,6 +84,7 @@ impl Transport {
     }
 
     /// Queues the call at once, before the future is polled. One try, bounded by the timeouts.
+    /// Dropping the future withdraws a call that has not been sent yet.
     pub fn send(&self, call: Call) -> impl Future<Output = Result<Value, Fault>> + Send + use<> {
         let (sender, receiver) = oneshot::channel();
         let operation = Operation::new(call, ReplyTo::One(sender), None);

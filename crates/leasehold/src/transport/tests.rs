@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use futures_util::{FutureExt, StreamExt};
-use leasehold_testkit::{Cluster, Replicated, Server, eventually, soon};
+use leasehold_testkit::{Cluster, PATIENCE, Replicated, Server, eventually, soon};
 use redis::Value;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::Notify;
@@ -44,6 +44,17 @@ async fn waiting_calls_share_bounded_script_calls_and_keep_their_own_replies() {
     }
     assert_eq!(proxy.counts().scripts(), 200_usize.div_ceil(64));
     assert_eq!(proxy.counts().connections, 1);
+}
+
+#[tokio::test]
+async fn a_backlog_larger_than_all_flushes_in_flight_is_answered_in_full() {
+    let server = Server::start();
+    let transport = transport_on(&server.url(), Handle::current());
+    let results = transport.send_all(vec![add("n", 1); 50_000], PATIENCE);
+    for (index, reply) in results.concat().await {
+        assert_eq!(reply.unwrap(), Value::Int(index as i64 + 1));
+    }
+    assert_eq!(server.cmd::<i64>(&["GET", "n"]), 50_000);
 }
 
 #[tokio::test]
@@ -138,8 +149,9 @@ async fn a_bulk_timeout_holds_behind_calls_that_have_more_patience() {
     ))
     .await;
     proxy.blackhole();
+    let mut patient = Vec::new();
     for _ in 0..4 {
-        drop(transport.send(add("patient", 1).acknowledged_if(|_| true)));
+        patient.push(transport.send(add("patient", 1).acknowledged_if(|_| true)));
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
     let results = transport.send_all(vec![add("urgent", 1)], Duration::from_millis(100));

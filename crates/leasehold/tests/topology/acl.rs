@@ -1,8 +1,6 @@
 //! Users with few rights. The rules are read from the manual, so that it cannot fall behind.
 
-use std::io::Write;
 use std::path::Path;
-use std::sync::Mutex;
 
 use leasehold::Config;
 use leasehold_testkit::{Server, Topology, eventually};
@@ -92,24 +90,11 @@ fn the_manual_allows_every_command_that_a_script_names() {
     }
 }
 
-static LOG: Mutex<Vec<u8>> = Mutex::new(Vec::new());
-
-struct Log;
-
-impl Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        LOG.lock().unwrap().write(bytes)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
-
 #[tokio::test]
 async fn without_channels_waiters_poll_and_one_warning_is_logged() {
     let subscriber = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
-    subscriber.with_writer(|| Log).init();
+    let log = tempfile::NamedTempFile::new().unwrap();
+    subscriber.with_writer(log.reopen().unwrap()).init();
     let server = Server::start();
     server.run(&["ACL", "SETUSER", "default", "resetchannels"]);
     let proxy = server.proxy();
@@ -130,7 +115,7 @@ async fn without_channels_waiters_poll_and_one_warning_is_logged() {
         "{counts:?}"
     );
 
-    let log = String::from_utf8(LOG.lock().unwrap().clone()).unwrap();
+    let log = read(log.path());
     let address = format!("127.0.0.1:{}", proxy.port());
     assert_eq!(
         log.lines().filter(|line| line.contains(&address)).count(),

@@ -1,9 +1,10 @@
 //! Sentinel: failovers, partitions and replicas that fail.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use leasehold::{Client, ReplicaAcks};
-use leasehold_testkit::{Sentinel, Topology, eventually};
+use leasehold_testkit::{Sentinel, Server, Topology, eventually};
 
 use crate::support::*;
 
@@ -97,8 +98,18 @@ async fn nothing_is_granted_that_a_promotable_replica_lacks() {
     let message = unreachable(client.lock("cut").try_acquire().await);
     assert_mentions(&message, &sentinel.announced_port(2).to_string());
 
-    // The sentinels reach no replica now, but no master either, so they excuse none.
     sentinel.isolate(&[0]);
+    let misses_master = |server: &Server| {
+        let state: HashMap<String, String> = server.cmd(&["SENTINEL", "MASTER", Sentinel::NAME]);
+        state["last-ping-sent"].parse::<u32>().unwrap() > 500
+    };
+    eventually("the master is missed", || {
+        sentinel.sentinels().iter().all(misses_master)
+    })
+    .await;
+    assert_never_grants(&client, "alone", Duration::ZERO).await;
+
+    // The sentinels reach no replica now, but no master either, so they excuse none.
     sentinel.isolate(&[1]);
     sentinel.isolate(&[2]);
     assert_never_grants(&client, "isolated", Duration::from_millis(2500)).await;
@@ -149,7 +160,7 @@ async fn of_two_masters_the_one_with_the_higher_epoch_is_followed() {
 
 #[tokio::test]
 async fn sentinels_have_their_own_password_and_mistakes_are_named() {
-    let servers = leasehold_testkit::Server::builder().password("datasecret");
+    let servers = Server::builder().password("datasecret");
     let topology = Topology::new().down_after(NEVER).servers(servers);
     let sentinel = topology.sentinel_password("watchsecret").sentinel();
     let url = sentinel.url();

@@ -116,7 +116,7 @@ impl Link {
             tokio::select! {
                 biased;
                 wire = &mut opening => return wire,
-                1.. = queue.recv_many(&mut self.unsent, usize::MAX) => {
+                1.. = queue.recv_many(&mut self.unsent, FLUSH_LIMIT), if known < FLUSH_LIMIT => {
                     let arrived = self.unsent[known..].iter();
                     limit = arrived.filter_map(|new| new.timeout).fold(limit, Duration::min);
                 }
@@ -152,7 +152,8 @@ impl Link {
             } else if !accepting && self.in_flight.is_empty() {
                 return Ok(());
             }
-            let takes_more = accepting && self.has_room();
+            // Each flush walks `unsent`, so a long backlog stays in the queue.
+            let takes_more = accepting && self.has_room() && self.unsent.len() < FLUSH_LIMIT;
             tokio::select! {
                 biased;
                 reply = wire.reply() => self.receive(reply?, &wire)?,
