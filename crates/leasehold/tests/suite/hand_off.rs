@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use futures_util::StreamExt;
 use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
 use leasehold::{Config, Lock};
 
 use crate::support::*;
@@ -19,8 +21,8 @@ async fn take_in_turn(locks: impl Iterator<Item = Lock>) -> Vec<(String, Option<
         holds.borrow_mut().push((guard.owner(), guard.token()));
         guard.release().await.unwrap();
     };
-    let mut tasks: futures_util::stream::FuturesUnordered<_> = locks.map(take).collect();
-    while futures_util::StreamExt::next(&mut tasks).await.is_some() {}
+    let mut tasks: FuturesUnordered<_> = locks.map(take).collect();
+    while tasks.next().await.is_some() {}
     drop(tasks);
     holds.into_inner()
 }

@@ -1,10 +1,11 @@
 //! One party to a test, and its network.
 
 use leasehold::{Client, Config, Guard, Lock};
-use leasehold_testkit::{Proxy, Trap};
+use leasehold_testkit::{Proxy, Trap, eventually};
 use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
-use super::{Kind, connect_with};
+use super::{Kind, connect_with, ms};
 
 /// A client, or for a quorum one for each server.
 pub struct Actor {
@@ -114,15 +115,21 @@ impl Network {
 pub struct Traps(Vec<Trap>);
 
 impl Traps {
+    /// Waits for all the traps, or for a majority if a quorum has left its slowest server out.
     pub async fn caught(&self) {
+        let caught = || self.0.iter().filter(|trap| trap.is_caught()).count();
+        eventually("the trap catches", || caught() > self.0.len() / 2).await;
         for trap in &self.0 {
-            trap.caught().await;
+            if timeout(ms(200), trap.caught()).await.is_err() {
+                trap.release();
+            }
         }
     }
 
     pub async fn deliver(&self) {
+        self.caught().await;
         self.0.iter().for_each(Trap::release);
-        for trap in &self.0 {
+        for trap in self.0.iter().filter(|trap| trap.is_caught()) {
             trap.deliver().await;
         }
     }

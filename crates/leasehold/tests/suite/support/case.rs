@@ -132,17 +132,22 @@ impl Case {
         self.members.iter().map(count).collect()
     }
 
-    /// Asserts the hold count in Redis. A quorum's slowest server may lag behind its calls.
+    /// Asserts the hold count in Redis. A quorum's slowest server may lag behind its calls, or
+    /// be left out of its grant.
     pub async fn assert_count(&self, count: u32) {
         let count = match self.kind {
             Kind::Semaphore => count.min(1),
             _ => count,
         };
-        let expected = vec![count; self.members.len()];
         if self.kind == Kind::Quorum {
-            let what = format!("every server counts {count}");
-            eventually_within(PROMPTLY, &what, || self.hold_counts() == expected).await;
+            eventually_within(PROMPTLY, &format!("the servers count {count}"), || {
+                let mut counts = self.hold_counts();
+                counts.sort();
+                counts == [count; 3] || counts == [0, count, count]
+            })
+            .await;
         } else {
+            let expected = vec![count; self.members.len()];
             assert_eq!(self.hold_counts(), expected, "hold counts in Redis");
         }
     }
