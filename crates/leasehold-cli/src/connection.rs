@@ -1,8 +1,17 @@
 //! Finding the server: the options that every subcommand takes.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
 
-use crate::exit::Failure;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use leasehold::{Client, Config};
+
+use crate::exit::{self, Failure};
+
+const DEFAULT_URL: &str = "redis://127.0.0.1:6379";
+const PASSWORD_LIMIT: u64 = 64 * 1024;
 
 // No doc comment: clap would make it the description of every subcommand.
 #[derive(Debug, clap::Args)]
@@ -37,6 +46,107 @@ impl Connection {
             return Err(Failure::usage("give --url or --config, not both"));
         }
         Ok(merged)
+    }
+
+    /// The settings for the one server, or deployment, that the options name.
+    pub fn config(&self) -> Result<Config, Failure> {
+        let config = match (&self.config_file, self.urls.as_slice()) {
+            (Some(file), _) => return Err(Failure::usage(format!("cannot read {file:?} yet"))),
+            (None, []) => from_environment()?,
+            (None, [url]) => Config::from_url(url)?,
+            (None, _) => return Err(Failure::usage("only `run --quorum` takes several --url")),
+        };
+        Ok(self.adjust(config, self.password()?.as_deref()))
+    }
+
+    pub async fn connect(&self) -> Result<Client, Failure> {
+        self.connect_as(None).await
+    }
+
+    /// Connects a client whose owner ids start with `label`.
+    pub async fn connect_as(&self, label: Option<&str>) -> Result<Client, Failure> {
+        Ok(Client::connect_with(labelled(self.config()?, label)).await?)
+    }
+
+    /// A client for each `--url`, as soon as a majority has answered. The rest connect on first use.
+    pub async fn connect_quorum(&self, label: Option<&str>) -> Result<Vec<Client>, Failure> {
+        if self.urls.len() < 2 {
+            return Err(Failure::usage(
+                "--quorum needs a --url for each server; three is usual",
+            ));
+        }
+        let password = self.password()?;
+        let (mut clients, mut tries) = (Vec::new(), FuturesUnordered::new());
+        for (index, url) in self.urls.iter().enumerate() {
+            let config = labelled(
+                self.adjust(Config::from_url(url)?, password.as_deref()),
+                label,
+            );
+            clients.push(Client::connect_lazy(config.clone())?);
+            tries.push(async move { (index, Client::connect_with(config).await) });
+        }
+        let majority = clients.len() / 2 + 1;
+        let (mut reached, mut errors) = (0, Vec::new());
+        while reached < majority && reached + tries.len() >= majority {
+            match tries.next().await {
+                Some((index, Ok(client))) => (clients[index], reached) = (client, reached + 1),
+                Some((_, Err(error))) => errors.push(error.to_string()),
+                None => break,
+            }
+        }
+        if reached < majority {
+            let message = format!("no majority of the servers answers: {}", errors.join("; "));
+            return Err(Failure::new(exit::UNAVAILABLE, message));
+        }
+        Ok(clients)
+    }
+
+    fn password(&self) -> Result<Option<String>, Failure> {
+        self.password_file.as_deref().map(read_password).transpose()
+    }
+
+    fn adjust(&self, mut config: Config, password: Option<&str>) -> Config {
+        if let Some(prefix) = &self.prefix {
+            config = config.prefix(prefix);
+        }
+        if let Some(password) = password {
+            config = config.password(password);
+        }
+        config
+    }
+}
+
+fn labelled(config: Config, label: Option<&str>) -> Config {
+    label.into_iter().fold(config, Config::label)
+}
+
+fn from_environment() -> Result<Config, Failure> {
+    for variable in ["LEASEHOLD_URL", "REDIS_URL"] {
+        if let Some(url) = std::env::var_os(variable).filter(|url| !url.is_empty()) {
+            let wrong =
+                |cause: &dyn std::fmt::Display| Failure::usage(format!("${variable}: {cause}"));
+            let url = url.to_str().ok_or_else(|| wrong(&"it is not UTF-8"))?;
+            return Config::from_url(url).map_err(|error| wrong(&error));
+        }
+    }
+    Ok(Config::from_url(DEFAULT_URL)?)
+}
+
+/// The file's first line.
+fn read_password(file: &Path) -> Result<String, Failure> {
+    let wrong = |cause: &dyn std::fmt::Display| {
+        Failure::usage(format!("--password-file {file:?}: {cause}"))
+    };
+    let mut line = String::new();
+    File::open(file)
+        .and_then(|file| BufReader::new(file.take(PASSWORD_LIMIT)).read_line(&mut line))
+        .map_err(|error| wrong(&error))?;
+    match line.lines().next() {
+        None | Some("") => Err(wrong(&"its first line is empty")),
+        Some(password) if password.len() as u64 == PASSWORD_LIMIT => {
+            Err(wrong(&"its first line is 64 KiB or longer"))
+        }
+        Some(password) => Ok(password.into()),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `leasehold` command: `flock` for a fleet.
 
 mod args;
+#[allow(dead_code)]
 mod connection;
 mod duration;
 mod exit;
