@@ -5,9 +5,12 @@
 
 mod client;
 mod config;
+mod diagnosis;
 mod engine;
 mod error;
 mod guard;
+mod inspect;
+mod listing;
 mod lock;
 mod protocol;
 mod run;
@@ -15,6 +18,9 @@ mod transport;
 
 pub use client::Client;
 pub use config::{ClusterPubSub, Config, Credentials, ReplicaAcks, TlsVerification};
+pub use diagnosis::{Finding, Verdict};
 pub use error::{Error, Loss, Result};
 pub use guard::{Guard, GuardRef};
+pub use listing::Listing;
 pub use lock::{Lock, RwLock};
+pub use protocol::inspect::{Holder, Kind, Side, Status};

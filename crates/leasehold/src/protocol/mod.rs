@@ -1,6 +1,7 @@
 //! The key layout, and one folder for each kind: its scripts and typed calls.
 
 mod fair;
+pub(crate) mod inspect;
 pub(crate) mod keys;
 mod kind;
 #[cfg(test)]

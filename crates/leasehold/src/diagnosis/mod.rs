@@ -1,0 +1,199 @@
+//! Checking a deployment for what breaks locks without any error.
+
+mod probe;
+mod server;
+
+use std::fmt;
+
+use futures_util::future::join_all;
+
+use crate::error::{Error, Result};
+use crate::protocol::inspect::server::Facts;
+use crate::{Client, Kind};
+
+/// How many locks without a TTL are named.
+const NAMES_SHOWN: usize = 5;
+
+impl Client {
+    /// Checks every master for what silently breaks locks, as `leasehold doctor` does.
+    ///
+    /// It takes and releases a few locks named `leasehold-doctor:*`, and scans all keys once. A
+    /// check that the server forbids gives [`Verdict::Unknown`]. Later releases may add checks.
+    ///
+    /// # Errors
+    /// [`Error::Unreachable`] or [`Error::Refused`] if the masters cannot be found.
+    ///
+    /// # Cancel safety
+    /// Dropping the future may leave two small keys of a `leasehold-doctor:*` name behind.
+    pub async fn diagnose(&self) -> Result<Vec<Finding>> {
+        let (transport, settings) = (self.engine.transport(), self.engine.settings());
+        transport.connect().await?;
+        let deployment = transport
+            .describe()
+            .ok_or_else(|| Error::unreachable("no master was found"))?;
+        let examinations = deployment.masters.iter().map(|described| async move {
+            let master = &described.address;
+            let mut findings = match Facts::gather(transport, master).await {
+                Ok(facts) => {
+                    let mut findings =
+                        server::judge(&facts, settings, deployment.layout, described);
+                    findings.extend(probe::run(self, master).await);
+                    findings
+                }
+                Err(error) => vec![Finding::danger(
+                    "server",
+                    error,
+                    "bring it back: no lock on it can be taken or renewed",
+                )],
+            };
+            for finding in &mut findings {
+                finding.server = Some(master.to_string());
+            }
+            findings
+        });
+        let mut findings = join_all(examinations).await.concat();
+        findings.push(self.check_expiry().await.unwrap_or_else(|error| {
+            Finding::unknown("ttl", error, "allow SCAN, or run this as a user who has it")
+        }));
+        // Each check stands together, in the order in which they first appear.
+        let order: Vec<_> = findings.iter().map(|finding| finding.check).collect();
+        findings
+            .sort_by_cached_key(|finding| order.iter().position(|&check| check == finding.check));
+        Ok(findings)
+    }
+
+    async fn check_expiry(&self) -> Result<Finding> {
+        let (mut held, mut endless, mut permits) = (0, Vec::new(), Vec::new());
+        let mut listing = self.list("*");
+        while let Some(locks) = listing.next_batch().await? {
+            held += locks.len();
+            for lock in locks.into_iter().filter(|lock| lock.ttl().is_none()) {
+                if lock.kind() == Some(Kind::Semaphore) {
+                    &mut permits
+                } else {
+                    &mut endless
+                }
+                .push(lock.name);
+            }
+        }
+        let some_of = |names: &[String]| {
+            format!(
+                "{}, such as {:?}",
+                names.len(),
+                &names[..names.len().min(NAMES_SHOWN)]
+            )
+        };
+        Ok(if !endless.is_empty() {
+            Finding::danger(
+                "ttl",
+                format!("locks that never expire: {}", some_of(&endless)),
+                "see whether each holder lives (`leasehold status`), and break the others (`leasehold unlock --force`)",
+            )
+        } else if !permits.is_empty() {
+            Finding::warning(
+                "ttl",
+                format!(
+                    "semaphores with permits that never expire: {}",
+                    some_of(&permits)
+                ),
+                "give Java's permits a lease time, or a crash loses them for good",
+            )
+        } else {
+            Finding::ok("ttl", format!("every lock expires ({held} held)"))
+        })
+    }
+}
+
+/// The result of one check. See [`Client::diagnose`].
+#[derive(Clone, Debug)]
+pub struct Finding {
+    check: &'static str,
+    server: Option<String>,
+    verdict: Verdict,
+    summary: String,
+    advice: Option<&'static str>,
+}
+
+impl Finding {
+    /// Which check this is: `server`, `eviction`, `replicas`, `persistence`, `round-trip`,
+    /// `clock`, `permissions`, `wake-ups` or `ttl`.
+    pub fn check(&self) -> &str {
+        self.check
+    }
+
+    /// The master's address, unless the check covers them all.
+    pub fn server(&self) -> Option<&str> {
+        self.server.as_deref()
+    }
+
+    /// How serious it is.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    /// What was found, for people. It may quote the server.
+    pub fn summary(&self) -> &str {
+        &self.summary
+    }
+
+    /// What to do, unless all is well.
+    pub fn advice(&self) -> Option<&str> {
+        self.advice
+    }
+
+    fn new(
+        check: &'static str,
+        verdict: Verdict,
+        summary: impl fmt::Display,
+        advice: Option<&'static str>,
+    ) -> Self {
+        Self {
+            check,
+            server: None,
+            verdict,
+            summary: summary.to_string(),
+            advice,
+        }
+    }
+
+    fn ok(check: &'static str, summary: impl fmt::Display) -> Self {
+        Self::new(check, Verdict::Ok, summary, None)
+    }
+
+    fn unknown(check: &'static str, summary: impl fmt::Display, advice: &'static str) -> Self {
+        Self::new(check, Verdict::Unknown, summary, Some(advice))
+    }
+
+    fn warning(check: &'static str, summary: impl fmt::Display, advice: &'static str) -> Self {
+        Self::new(check, Verdict::Warning, summary, Some(advice))
+    }
+
+    fn danger(check: &'static str, summary: impl fmt::Display, advice: &'static str) -> Self {
+        Self::new(check, Verdict::Danger, summary, Some(advice))
+    }
+}
+
+/// How serious a [`Finding`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Nothing to do.
+    Ok,
+    /// The server would not say.
+    Unknown,
+    /// Locks work, with a risk or a cost that you may choose to accept.
+    Warning,
+    /// Locks do not work, or can be granted twice or stay for ever, in normal operation.
+    Danger,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Ok => "ok",
+            Self::Unknown => "unknown",
+            Self::Warning => "warning",
+            Self::Danger => "danger",
+        })
+    }
+}

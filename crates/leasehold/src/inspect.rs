@@ -1,0 +1,225 @@
+//! Status and forced unlock, by name and on a `Lock`.
+
+use std::collections::HashSet;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all, try_join_all};
+
+use crate::engine::{Engine, Plan, Target};
+use crate::error::{Error, Result};
+use crate::protocol::inspect::evict::Eviction;
+use crate::protocol::inspect::snapshot::{self, Snapshot};
+use crate::protocol::inspect::subject;
+use crate::{Client, Holder, Lock, Status};
+
+const FORCE: &str = "force unlock";
+
+impl Client {
+    /// Reads who holds a name and who waits for it, whatever its kind, and whether leasehold or
+    /// Redisson holds it. Writes nothing.
+    ///
+    /// # Errors
+    /// [`Error::Refused`] if the key holds something that fits no [kind](crate::Kind), [`Error::Invalid`] for
+    /// a bad name, and [`Error::Unreachable`].
+    ///
+    /// # Cancel safety
+    /// Dropping the future has no effect.
+    pub async fn status(&self, name: impl AsRef<str>) -> Result<Status> {
+        let name = name.as_ref();
+        let read = read(&self.engine, &self.engine.full_name(name)?).await;
+        read.map(|snapshot| snapshot.status)
+            .map_err(|error| error.during("read lock", name))
+    }
+
+    /// Evicts the holders of a lock or semaphore of any kind, wakes its waiters, and returns whom
+    /// it evicted. A semaphore keeps its total.
+    ///
+    /// This breaks exclusion: an evicted holder works on until its next renewal tells it. Only
+    /// those who held at the start of the call are evicted, even if the request is delayed.
+    ///
+    /// # Errors
+    /// [`Error::Refused`] if the key is not a lock of leasehold's or Redisson's; it is left
+    /// untouched. After [`Error::Unreachable`] the holders may or may not have been evicted.
+    ///
+    /// # Cancel safety
+    /// Dropping the future leaves all of the holders evicted, or none.
+    pub async fn force_unlock(&self, name: impl AsRef<str>) -> Result<Vec<Holder>> {
+        self.force(name.as_ref(), None).await
+    }
+
+    /// Like [`force_unlock`](Self::force_unlock), but evicts only this [owner](Holder::owner), if
+    /// it still holds. On a plain lock the id may be of any form, such as another library's.
+    ///
+    /// # Errors
+    /// As for [`force_unlock`](Self::force_unlock).
+    ///
+    /// # Cancel safety
+    /// Dropping the future may or may not leave the owner evicted.
+    pub async fn force_unlock_owner(
+        &self,
+        name: impl AsRef<str>,
+        owner: impl AsRef<str>,
+    ) -> Result<Vec<Holder>> {
+        self.force(name.as_ref(), Some(owner.as_ref())).await
+    }
+
+    async fn force(&self, name: &str, owner: Option<&str>) -> Result<Vec<Holder>> {
+        let key = self.engine.full_name(name)?;
+        let forced = async {
+            let mut seen = read(&self.engine, &key).await?;
+            subject::check_breakable(&seen.status, owner)?;
+            seen.status
+                .holders
+                .retain(|holder| owner.is_none_or(|owner| owner == holder.owner()));
+            evict(&self.engine, &key, seen).await
+        };
+        forced.await.map_err(|error| error.during(FORCE, name))
+    }
+}
+
+impl Lock {
+    /// Reads who holds this lock's name and who waits for it. Both sides of a read-write lock
+    /// give the same status, whose holders tell their side.
+    ///
+    /// A [`Lock::all`] is locked if any member is, and a [`Lock::quorum`] if a majority is.
+    /// [`Status::members`] has the details.
+    ///
+    /// # Errors
+    /// As for [`Client::status`]. A quorum needs answers from a majority only.
+    ///
+    /// # Cancel safety
+    /// Dropping the future has no effect.
+    pub async fn status(&self) -> Result<Status> {
+        status_of(&self.plan).await
+    }
+
+    /// Evicts whoever holds this lock, on every member, and says whether anyone did. It leaves
+    /// alone the other side of a read-write lock, and a name that is held as another kind.
+    ///
+    /// This breaks exclusion: see [`Client::force_unlock`].
+    ///
+    /// # Errors
+    /// As for [`Client::force_unlock`]. Every member is tried, whatever happens to the others,
+    /// and a quorum needs answers from a majority only.
+    ///
+    /// # Cancel safety
+    /// Dropping the future may leave any of the members unlocked.
+    pub async fn force_unlock(&self) -> Result<bool> {
+        force_plan(&self.plan).await
+    }
+}
+
+async fn read(engine: &Engine, key: &str) -> Result<Snapshot> {
+    engine.transport().check_name(key)?;
+    Snapshot::decode(
+        engine.short_name(key),
+        engine.request(&snapshot::call(key)).await?,
+    )
+}
+
+async fn read_target(target: &Target) -> Result<Snapshot> {
+    let mut seen = read(&target.engine, &target.name).await?;
+    subject::read_as(target.kind, &mut seen.status)?;
+    Ok(seen)
+}
+
+async fn evict(engine: &Engine, key: &str, seen: Snapshot) -> Result<Vec<Holder>> {
+    if !seen.status.is_locked() {
+        return Ok(Vec::new());
+    }
+    // No later than we will have given up, so that a request we report as failed cannot act after.
+    let settings = engine.settings();
+    let patience = settings
+        .command_timeout
+        .saturating_mul(settings.retries.saturating_add(1));
+    let eviction = Eviction {
+        key,
+        kind: seen.status.kind,
+        holders: seen.status.holders,
+        request_id: &engine.unique_id(),
+        deadline_ms: seen.now_ms as i64 + patience.as_millis().min(u32::MAX.into()) as i64,
+    };
+    let reply = engine.request(&eviction.call()).await?;
+    eviction.evicted(reply)
+}
+
+fn status_of(plan: &Plan) -> BoxFuture<'_, Result<Status>> {
+    async move {
+        match plan {
+            Plan::One(target) => status_of_target(target).await,
+            Plan::All(members) => Ok(combine(
+                plan,
+                try_join_all(members.iter().map(status_of)).await?,
+                1,
+            )),
+            Plan::Quorum(targets) => {
+                let members = majority(join_all(targets.iter().map(status_of_target)).await)?;
+                Ok(combine(plan, members, targets.len() / 2 + 1))
+            }
+            Plan::Invalid(error) => Err((**error).clone()),
+        }
+    }
+    .boxed()
+}
+
+async fn status_of_target(target: &Target) -> Result<Status> {
+    let status = read_target(target).await.map(|seen| seen.status);
+    status.map_err(|error| error.during("read lock", target.short_name()))
+}
+
+/// The status of a lock that is held while `needed` of its members are.
+fn combine(plan: &Plan, members: Vec<Status>, needed: usize) -> Status {
+    let mut status = Status::free(plan.name());
+    let mut locked: Vec<_> = members.iter().filter(|member| member.is_locked()).collect();
+    locked.sort_by_key(|member| member.ttl().map(std::cmp::Reverse));
+    if let Some(deciding) = locked.get(needed - 1) {
+        let mut seen = HashSet::new();
+        let holders = locked.iter().flat_map(|member| member.holders());
+        status.holders = holders
+            .filter(|holder| seen.insert((holder.owner(), holder.side())))
+            .cloned()
+            .collect();
+        status
+            .holders
+            .sort_by_key(|holder| std::cmp::Reverse(holder.age()));
+        status.ttl = deciding.ttl();
+    }
+    Status { members, ..status }
+}
+
+fn force_plan(plan: &Plan) -> BoxFuture<'_, Result<bool>> {
+    async move {
+        let evicted: Vec<bool> = match plan {
+            Plan::One(target) => return force_target(target).await,
+            Plan::All(members) => join_all(members.iter().map(force_plan))
+                .await
+                .into_iter()
+                .collect::<Result<_>>()?,
+            Plan::Quorum(targets) => majority(join_all(targets.iter().map(force_target)).await)?,
+            Plan::Invalid(error) => return Err((**error).clone()),
+        };
+        Ok(evicted.contains(&true))
+    }
+    .boxed()
+}
+
+async fn force_target(target: &Target) -> Result<bool> {
+    let forced = async {
+        let mut seen = read_target(target).await?;
+        subject::check_breakable(&seen.status, None)?;
+        subject::keep_holders_of(target.kind, &mut seen.status);
+        Ok(!evict(&target.engine, &target.name, seen).await?.is_empty())
+    };
+    forced
+        .await
+        .map_err(|error: Error| error.during(FORCE, target.short_name()))
+}
+
+/// The answers if more than half of the servers gave one, or else the first error.
+fn majority<T>(answers: Vec<Result<T>>) -> Result<Vec<T>> {
+    if answers.iter().flatten().count() > answers.len() / 2 {
+        Ok(answers.into_iter().flatten().collect())
+    } else {
+        answers.into_iter().collect()
+    }
+}

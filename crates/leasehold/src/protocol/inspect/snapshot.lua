@@ -1,0 +1,158 @@
+-- Reads all that is stored under a name, whatever its kind. Writes nothing.
+-- KEYS[1]  the name
+-- KEYS[2]  the fair queue (list)
+-- KEYS[3]  when Java gives each fair waiter up (sorted set, epoch ms)
+-- KEYS[4]  until when each of our fair waiters is alive (sorted set, epoch ms)
+-- KEYS[5]  until when each waiting writer is alive (sorted set, epoch ms)
+-- KEYS[6]  the fencing counter
+-- KEYS[7]  a semaphore's held permits (sorted set, scored by expiry in epoch ms)
+-- KEYS[8]  the owners of our permits (hash)
+-- KEYS[9]  a rate limiter's available permits
+-- KEYS[10] a rate limiter's grants (sorted set, scored by epoch ms)
+-- ARGV[1]  what marker keys start with
+-- ARGV[2..4] the channels of a lock, a read-write lock and a semaphore
+-- Reply    {layout, now in ms, PTTL, token, {available, total, interval in ms},
+--           holds, fair queue, waiting writers, subscribers}
+--          layout: none, lock, read, write, permits, counter, limiter, or "foreign <type>"
+--          a hold: {field or permit id, owner if known, count, ms left or -1 for no end}
+local name, queue, give_up_times, heartbeats, writers, counter = unpack(KEYS, 1, 6)
+local permits, permit_owners, rate_value, rate_grants = unpack(KEYS, 7, 10)
+local stem, lock_channel, rw_channel, semaphore_channel = unpack(ARGV)
+
+-- An application's key may be of any size. These bound what we read of it.
+local MAX_EXCLUSIVE_FIELDS, MAX_ENTRIES, MAX_FIELD_BYTES, MAX_DIGITS = 1000, 100000, 2048, 20
+local MAX_MARKERS = 100
+local NO_LEASE = 922337203685477
+
+local now, ttl = now_ms(), redis.call('pttl', name)
+local holds, numbers = {}, {false, false, false}
+
+local function is(key, wanted)
+  return redis.call('type', key).ok == wanted
+end
+
+local function short_value(field)
+  return redis.call('hstrlen', name, field) <= MAX_DIGITS and redis.call('hget', name, field)
+end
+
+local function count_in(field)
+  local value = short_value(field)
+  return value and value:match('^[1-9]%d*$') and #value < 10 and tonumber(value)
+end
+
+-- As text: Lua's numbers are not exact beyond 2^53.
+local function integer_at(key)
+  return is(key, 'string') and redis.call('strlen', key) <= MAX_DIGITS
+    and redis.call('get', key):match('^%-?%d+$') or false
+end
+
+local function reader_ttl(owner, count)
+  local longest = 0
+  for i = 1, math.min(count, MAX_MARKERS) do
+    longest = math.max(longest, redis.call('pttl', marker(stem, owner, i)))
+  end
+  return longest
+end
+
+local function read_limiter()
+  local rate, interval, scope = short_value('rate'), short_value('interval'), short_value('type')
+  if not (tonumber(rate) and tonumber(interval) and (scope == '0' or scope == '1')) then
+    return nil
+  end
+  numbers = {false, rate, interval}
+  if scope == '0' and redis.call('zcount', rate_grants, '-inf', int(now - interval)) <= MAX_ENTRIES then
+    local available = tonumber(integer_at(rate_value) or rate)
+    for _, grant in ipairs(redis.call('zrangebyscore', rate_grants, '-inf', int(now - interval))) do
+      available = available + struct.unpack('<I4', grant:sub(-4))
+    end
+    numbers[1] = int(math.min(available, tonumber(rate)))
+  end
+  return 'limiter'
+end
+
+local function read_lock()
+  local mode = short_value('mode')
+  local shared = mode == 'read' or mode == 'write'
+  if redis.call('hlen', name) > (shared and MAX_ENTRIES or MAX_EXCLUSIVE_FIELDS) then
+    return nil
+  end
+  for _, field in ipairs(redis.call('hkeys', name)) do
+    if not (shared and field == 'mode') then
+      local count = #field <= MAX_FIELD_BYTES and count_in(field)
+      if not count then
+        return nil
+      end
+      -- A live Java reader's markers may have lapsed, so only ours are judged by them.
+      local reads = shared and is_leasehold_id(field)
+      holds[#holds + 1] = {field, false, count, reads and reader_ttl(field, count) or ttl}
+    end
+  end
+  return #holds > 0 and (shared and mode or 'lock')
+end
+
+local function read_number()
+  local value = integer_at(name)
+  if not value then
+    return nil
+  end
+  if not is(permits, 'zset') then
+    numbers[1] = value
+    return 'counter'
+  end
+  local taken = redis.call('zcard', permits)
+  if taken > MAX_ENTRIES then
+    return nil
+  end
+  local live = redis.call('zrangebyscore', permits, '(' .. int(now), '+inf', 'WITHSCORES')
+  for i = 1, #live, 2 do
+    local id, expiry = live[i], tonumber(live[i + 1])
+    -- Redisson's ids are 16 bytes, in old versions spelled out in hex.
+    if #id ~= 16 and #id ~= 32 then
+      return nil
+    end
+    holds[#holds + 1] = {id, redis.call('hget', permit_owners, id), 1, expiry < NO_LEASE and expiry - now or -1}
+  end
+  numbers = {int(value + taken - #holds), int(value + taken), false}
+  return 'permits'
+end
+
+-- Our heartbeat decides for our waiters, Java's time limit for Java's.
+local function live_queue()
+  local live = {}
+  for _, owner in ipairs(is(queue, 'list') and redis.call('lrange', queue, 0, MAX_ENTRIES - 1) or {}) do
+    local alive_until = redis.call('zscore', is_leasehold_id(owner) and heartbeats or give_up_times, owner)
+    if alive_until and tonumber(alive_until) > now or not (alive_until or is_leasehold_id(owner)) then
+      live[#live + 1] = owner
+    end
+  end
+  return live
+end
+
+-- On Cluster one process may listen in both families, so they are not added up.
+local function subscribers(channel)
+  local most = false
+  for _, family in ipairs({'NUMSUB', 'SHARDNUMSUB'}) do
+    local count = redis.pcall('pubsub', family, channel)[2]
+    most = count and math.max(count, most or 0) or most
+  end
+  return most
+end
+
+local key_type, layout = redis.call('type', name).ok, 'none'
+if key_type == 'hash' then
+  layout = read_limiter() or read_lock()
+elseif key_type == 'string' then
+  layout = read_number()
+elseif key_type ~= 'none' then
+  layout = nil
+end
+if not layout then
+  return {'foreign ' .. key_type, now, ttl, false, {false, false, false}, {}, {}, {}, false}
+end
+
+local channels = {read = rw_channel, write = rw_channel, permits = semaphore_channel, counter = semaphore_channel}
+return {
+  layout, now, ttl, integer_at(counter), numbers, holds, live_queue(),
+  redis.call('zrangebyscore', writers, '(' .. int(now), '+inf', 'LIMIT', 0, MAX_ENTRIES),
+  subscribers(channels[layout] or lock_channel),
+}

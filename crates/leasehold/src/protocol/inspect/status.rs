@@ -1,0 +1,232 @@
+//! What is known about a name at one instant.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use super::owner::{self, Shape};
+
+/// Who holds a name and who waits for it, as read in one step. It may be stale on arrival, so
+/// use it to report, and use `try_acquire` to decide.
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub(crate) name: String,
+    pub(crate) kind: Option<Kind>,
+    pub(crate) holders: Vec<Holder>,
+    pub(crate) ttl: Option<Duration>,
+    pub(crate) queue: Vec<String>,
+    pub(crate) waiting_writers: Vec<String>,
+    pub(crate) subscribers: Option<u32>,
+    pub(crate) token: Option<u64>,
+    pub(crate) available: Option<i64>,
+    pub(crate) total: Option<i64>,
+    pub(crate) interval: Option<Duration>,
+    pub(crate) members: Vec<Status>,
+}
+
+impl Status {
+    pub(crate) fn free(name: String) -> Self {
+        Self {
+            name,
+            kind: None,
+            holders: Vec::new(),
+            ttl: None,
+            queue: Vec::new(),
+            waiting_writers: Vec::new(),
+            subscribers: None,
+            token: None,
+            available: None,
+            total: None,
+            interval: None,
+            members: Vec::new(),
+        }
+    }
+
+    /// The name, without the client's prefix.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether anyone holds it: either side of a read-write lock, or any permit of a semaphore.
+    pub fn is_locked(&self) -> bool {
+        !self.holders.is_empty()
+    }
+
+    /// What the stored keys look like. `None` if nothing is stored, and for a combined lock.
+    pub fn kind(&self) -> Option<Kind> {
+        self.kind
+    }
+
+    /// How long it stays locked if nobody renews or releases it. `None` if it is free, or if it
+    /// never expires.
+    pub fn ttl(&self) -> Option<Duration> {
+        self.ttl
+    }
+
+    /// The age of the oldest hold that tells its age. See [`Holder::age`].
+    pub fn age(&self) -> Option<Duration> {
+        self.holders.iter().filter_map(Holder::age).max()
+    }
+
+    /// The holders, oldest first. An owner with both sides of a read-write lock is here twice.
+    pub fn holders(&self) -> &[Holder] {
+        &self.holders
+    }
+
+    /// The owner ids in a fair lock's queue, next in line first.
+    pub fn queue(&self) -> &[String] {
+        &self.queue
+    }
+
+    /// The owner ids of leasehold writers that wait for a read-write lock.
+    pub fn waiting_writers(&self) -> &[String] {
+        &self.waiting_writers
+    }
+
+    /// How many clients listen for a release. Each stands for one or more waiting tasks or
+    /// threads, waiting writers included; fair waiters are in [`queue`](Self::queue) instead.
+    /// On Cluster, only those on the name's master count. `None` if the server will not say.
+    pub fn subscribers(&self) -> Option<u32> {
+        self.subscribers
+    }
+
+    /// The highest fencing token issued or reserved for this name, whoever holds it now.
+    pub fn token(&self) -> Option<u64> {
+        self.token
+    }
+
+    /// The free permits of a semaphore or an overall rate limiter, or a [`Kind::Counter`]'s value.
+    pub fn available(&self) -> Option<i64> {
+        self.available
+    }
+
+    /// A semaphore's total of permits, or a rate limiter's permits for each interval.
+    pub fn total(&self) -> Option<i64> {
+        self.total
+    }
+
+    /// A rate limiter's interval.
+    pub fn interval(&self) -> Option<Duration> {
+        self.interval
+    }
+
+    /// For a combined lock, the status of each member that answered.
+    pub fn members(&self) -> &[Status] {
+        &self.members
+    }
+}
+
+/// What the keys under a name look like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A plain or fenced lock. By its name alone, a fair lock with no queue looks the same.
+    Plain,
+    /// A fair lock.
+    Fair,
+    /// A read-write lock.
+    ReadWrite,
+    /// A semaphore whose permits are leases.
+    Semaphore,
+    /// A bare number: a latch, a plain semaphore, a semaphore with no permit out, or an
+    /// application's own counter. By their names alone they look the same.
+    Counter,
+    /// A rate limiter.
+    RateLimiter,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Plain => "plain",
+            Self::Fair => "fair",
+            Self::ReadWrite => "read-write",
+            Self::Semaphore => "semaphore",
+            Self::Counter => "counter",
+            Self::RateLimiter => "rate-limiter",
+        })
+    }
+}
+
+/// A side of a read-write lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Side {
+    /// Shared with other readers.
+    Read,
+    /// Exclusive.
+    Write,
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+        })
+    }
+}
+
+/// One owner's hold on a lock. Its text comes from other clients: escape it before you print it.
+#[derive(Clone, Debug)]
+pub struct Holder {
+    pub(super) owner: String,
+    pub(super) count: u32,
+    pub(super) side: Option<Side>,
+    pub(super) ttl: Option<Duration>,
+    /// The server's clock when it was read.
+    pub(super) seen: SystemTime,
+    /// Its hash field, or its permit ids.
+    pub(super) entries: Vec<Vec<u8>>,
+}
+
+impl Holder {
+    /// The owner id, as `Guard::owner` gives it. For Java it is `<client id>:<thread id>`, or a
+    /// semaphore permit's id.
+    pub fn owner(&self) -> &str {
+        &self.owner
+    }
+
+    /// The hold count, or the number of permits held.
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// The side held, on a read-write lock.
+    pub fn side(&self) -> Option<Side> {
+        self.side
+    }
+
+    /// What is left of this holder's own lease: zero for a leasehold reader that has died and is
+    /// not yet swept away, `None` if it never expires.
+    pub fn ttl(&self) -> Option<Duration> {
+        self.ttl
+    }
+
+    /// A leasehold holder's label, by default its host name.
+    pub fn label(&self) -> Option<&str> {
+        self.origin().map(|(label, _, _)| label)
+    }
+
+    /// A leasehold holder's process id.
+    pub fn pid(&self) -> Option<u32> {
+        self.origin().map(|(_, pid, _)| pid)
+    }
+
+    /// When a leasehold holder made the request that was granted, by its own clock. Java does not
+    /// record this.
+    pub fn since(&self) -> Option<SystemTime> {
+        self.origin().map(|(_, _, since)| since)
+    }
+
+    /// The time from [`since`](Self::since) to the reading of this status, by the server's clock.
+    pub fn age(&self) -> Option<Duration> {
+        Some(self.seen.duration_since(self.since()?).unwrap_or_default())
+    }
+
+    fn origin(&self) -> Option<(&str, u32, SystemTime)> {
+        match owner::shape(&self.owner)? {
+            Shape::Leasehold { label, pid, since } => Some((label, pid, since)),
+            Shape::Redisson => None,
+        }
+    }
+}
