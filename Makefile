@@ -22,3 +22,9 @@ lint:
 	cargo clippy -p leasehold -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features --lib
 	git grep -lE '^#!.*[/ ](ba)?sh$$' -- ':!*.rs' ':!*.md' | xargs shellcheck
+
+# A flash sale with and without the lock, then a takeover from a killed holder.
+.PHONY: demo
+demo:
+	@scripts/need redis-server
+	cargo run -p leasehold-demo
