@@ -27,6 +27,10 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Run a command while holding a lock
+    Run(Box<crate::run::Args>),
+    /// Change how many permits a semaphore has
+    Resize(crate::resize::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(leasehold completions bash)")]
     Completions {

@@ -16,6 +16,10 @@ pub const UNAVAILABLE: u8 = 69;
 pub const SYSTEM: u8 = 71;
 /// The lock was lost, or its time ran out, while the command ran.
 pub const LOST: u8 = 75;
+/// The command exists, but cannot be run.
+pub const CANNOT_RUN: u8 = 126;
+/// The command is not found.
+pub const NOT_FOUND: u8 = 127;
 
 /// What a subcommand returns: its exit status, or why it failed.
 pub type Outcome = Result<u8, Failure>;

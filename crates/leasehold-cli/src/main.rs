@@ -1,12 +1,15 @@
 //! The `leasehold` command: `flock` for a fleet.
 
 mod args;
-#[allow(dead_code)]
 mod connection;
 mod duration;
 mod exit;
+mod job;
 mod manual;
+mod resize;
+mod run;
 mod terminal;
+mod warnings;
 
 use std::process::ExitCode;
 
@@ -15,21 +18,28 @@ use connection::Connection;
 use exit::Outcome;
 
 fn main() -> ExitCode {
+    if let Some(status) = job::play_role() {
+        return status;
+    }
     exit::report(args::parse().and_then(|(command, connection)| dispatch(command, &connection)))
 }
 
-fn dispatch(command: Command, _connection: &Connection) -> Outcome {
+fn dispatch(command: Command, connection: &Connection) -> Outcome {
     match command {
+        Command::Run(args) => block_on(run::main(*args, connection)),
+        Command::Resize(args) => block_on(resize::main(args, connection)),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { directory } => manual::man(directory.as_deref()),
     }
 }
 
 /// Runs an async subcommand on this thread; more threads would only slow the start.
-#[allow(dead_code)]
 fn block_on(subcommand: impl Future<Output = Outcome>) -> Outcome {
-    tokio::runtime::Builder::new_current_thread()
+    let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .build()?
-        .block_on(subcommand)
+        .build()?;
+    let outcome = runtime.block_on(subcommand);
+    // A name lookup that has timed out must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
 }

@@ -131,6 +131,12 @@ impl Guard {
         self.tenure.holding().owners()
     }
 
+    /// The owner ids under which one member of a set is held: several if that member is a quorum,
+    /// none if no member has this name.
+    pub fn owners_of(&self, name: &str) -> Vec<String> {
+        self.tenure.holding().owners_of(name)
+    }
+
     /// The length of the lease: the watchdog's, or the fixed one. For a set, the shortest.
     pub fn lease(&self) -> Duration {
         self.tenure.holding().lease()

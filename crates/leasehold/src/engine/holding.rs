@@ -87,6 +87,11 @@ impl Holding {
         }
     }
 
+    pub fn owners_of(&self, name: &str) -> Vec<String> {
+        let named = self.members().iter().filter(|member| member.name() == name);
+        named.flat_map(Self::owners).collect()
+    }
+
     pub fn lease(&self) -> Duration {
         match self {
             Self::One(_, hold) => hold.subject.rules().lease(),

@@ -1,0 +1,195 @@
+//! The options of `leasehold run`, and the lock and command that they describe.
+
+use std::ffi::OsString;
+use std::process::Command;
+use std::time::Duration;
+
+use clap::ArgGroup;
+use leasehold::{Client, Lock};
+
+use super::nesting::Mode;
+use crate::duration;
+use crate::exit::Failure;
+
+const USAGE: &str = "leasehold run [OPTIONS] <NAME>... -- <COMMAND> [ARG]...
+       leasehold run [OPTIONS] <NAME>... -c <STRING>";
+
+const AFTER_HELP: &str = "\
+Durations read 500ms, 30s or 2m. A bare number is seconds.
+
+Examples:
+  leasehold run backup -- ./backup.sh                  One at a time, across all hosts
+  leasehold run -w 2m deploy -c 'make && make deploy'  Give up after two minutes
+  leasehold run --hold-at-least 50s report -- report   In each host's crontab: runs once
+  leasehold run --permits 3 encode -- ffmpeg ...       Three at a time
+  leasehold run acct:1 acct:2 -- ./transfer            Both locks, or neither
+
+Exit status:
+  the command's own, or 128 + N if signal N ended it
+  1    busy (see -E)
+  64   wrong usage, URL or configuration file
+  69   the server is unreachable, or refuses
+  75   the lock was lost, or its time ran out, while the command ran
+  126  the command cannot be run
+  127  the command is not found";
+
+#[derive(Debug, clap::Args)]
+#[command(override_usage = USAGE, after_help = AFTER_HELP)]
+#[command(group = ArgGroup::new("kind").args(["fair", "shared", "exclusive", "permits"]))]
+pub struct Args {
+    /// The lock. With several names: all of them, or none
+    #[arg(value_name = "NAME", required = true)]
+    pub names: Vec<String>,
+    /// The command and its arguments
+    #[arg(value_name = "COMMAND", last = true)]
+    command: Vec<OsString>,
+    /// Run this with /bin/sh, in place of a COMMAND
+    #[arg(
+        short = 'c',
+        long = "command",
+        value_name = "STRING",
+        conflicts_with = "command"
+    )]
+    script: Option<OsString>,
+    /// Say on stderr what happens, with timings
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// Shown by `status` [default: the host name]
+    #[arg(long, value_name = "TEXT")]
+    pub label: Option<String>,
+
+    /// Give up at once if busy
+    #[arg(short, long, conflicts_with = "wait", help_heading = "Waiting")]
+    nonblock: bool,
+    /// Give up after this long [default: wait for ever]
+    #[arg(short, long, value_name = "DURATION", value_parser = duration::parse, help_heading = "Waiting")]
+    wait: Option<Duration>,
+    /// The exit status when busy
+    #[arg(
+        short = 'E',
+        long,
+        value_name = "N",
+        default_value_t = 1,
+        help_heading = "Waiting"
+    )]
+    pub conflict_exit_code: u8,
+
+    /// The length of the renewed lease [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = duration::positive, help_heading = "Time")]
+    watchdog: Option<Duration>,
+    /// A fixed lease, never renewed
+    #[arg(long, value_name = "DURATION", value_parser = duration::positive, help_heading = "Time")]
+    #[arg(conflicts_with = "watchdog")]
+    lease: Option<Duration>,
+    /// Stop the command and give the lock up after this long
+    #[arg(long, value_name = "DURATION", value_parser = duration::positive, help_heading = "Time")]
+    pub max_hold: Option<Duration>,
+    /// Let the lock stand until this long after the grant. Implies -n unless -w is given
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse, help_heading = "Time")]
+    hold_at_least: Option<Duration>,
+    /// The time between TERM and KILL, at most a third of the lease
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse, help_heading = "Time")]
+    #[arg(default_value = "5s")]
+    pub grace: Duration,
+
+    /// Take a fencing token, and pass it in $LEASEHOLD_TOKEN
+    #[arg(long, conflicts_with_all = ["shared", "permits", "quorum"], help_heading = "Kind of lock")]
+    pub fenced: bool,
+    /// First come, first served
+    #[arg(long, help_heading = "Kind of lock")]
+    fair: bool,
+    /// The read side of a read-write lock
+    #[arg(short, long, help_heading = "Kind of lock")]
+    shared: bool,
+    /// The write side of a read-write lock
+    #[arg(short = 'x', long, help_heading = "Kind of lock")]
+    exclusive: bool,
+    /// A semaphore: N commands at a time
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(help_heading = "Kind of lock")]
+    permits: Option<u32>,
+    /// Hold a majority of independent servers (RedLock); repeat --url for each
+    #[arg(long, help_heading = "Kind of lock")]
+    pub quorum: bool,
+}
+
+impl Args {
+    /// Refuses what the grammar cannot, and drops repeated names.
+    pub fn checked(mut self) -> Result<Self, Failure> {
+        if self.command.is_empty() && self.script.is_none() {
+            return Err(Failure::usage(
+                "no command to run: end with `-- COMMAND` or `-c STRING`",
+            ));
+        }
+        if self.max_hold.is_some() && self.hold_at_least > self.max_hold {
+            return Err(Failure::usage("--hold-at-least is longer than --max-hold"));
+        }
+        let mut seen = std::collections::HashSet::new();
+        self.names.retain(|name| seen.insert(name.clone()));
+        Ok(self)
+    }
+
+    /// `None` is for ever.
+    pub fn wait_limit(&self) -> Option<Duration> {
+        let at_once = self.nonblock || self.hold_at_least.is_some();
+        self.wait.or(at_once.then_some(Duration::ZERO))
+    }
+
+    pub fn has_fixed_lease(&self) -> bool {
+        self.lease.is_some()
+    }
+
+    pub fn mode(&self) -> Mode {
+        match self.permits {
+            Some(_) => Mode::Permit,
+            None if self.shared => Mode::Shared,
+            None => Mode::Exclusive,
+        }
+    }
+
+    /// One name on one server, without the options that concern the whole hold.
+    pub fn member(&self, client: &Client, name: &str) -> Lock {
+        match self.permits {
+            Some(total) => client.semaphore(name, total),
+            None if self.fair => client.fair_lock(name),
+            None if self.shared => client.rw_lock(name).read(),
+            None if self.exclusive => client.rw_lock(name).write(),
+            None => client.lock(name),
+        }
+    }
+
+    /// All of `names`, each on a majority of `clients`.
+    pub fn lock(&self, clients: &[Client], names: &[&str]) -> Lock {
+        let on_servers = |name: &&str| match clients {
+            [client] => self.member(client, name),
+            _ => Lock::quorum(clients.iter().map(|client| self.member(client, name))),
+        };
+        let mut lock = match names {
+            [name] => on_servers(name),
+            _ => Lock::all(names.iter().map(on_servers)),
+        };
+        if let Some(length) = self.watchdog {
+            lock = lock.watchdog(length);
+        }
+        if let Some(length) = self.lease {
+            lock = lock.lease(length);
+        }
+        if let Some(length) = self.hold_at_least.filter(|length| !length.is_zero()) {
+            lock = lock.min_hold(length);
+        }
+        if self.fenced { lock.fenced() } else { lock }
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(
+            self.command
+                .first()
+                .map_or("/bin/sh".as_ref(), OsString::as_os_str),
+        );
+        match &self.script {
+            Some(script) => command.arg("-c").arg(script),
+            None => command.args(&self.command[1..]),
+        };
+        command
+    }
+}

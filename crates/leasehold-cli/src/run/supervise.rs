@@ -1,0 +1,153 @@
+//! Keeping the command within the lease.
+
+use std::process::Command;
+use std::time::Duration;
+
+use leasehold::{Guard, Loss};
+
+use super::Args;
+use crate::exit::Failure;
+use crate::job::signals::Signals;
+use crate::job::{CtrlC, Deadline, End, Job, Tty, clock};
+use crate::terminal;
+
+/// How often a group that is on its way out is checked for members.
+const EMPTY_CHECK: Duration = Duration::from_millis(10);
+/// How long killed processes get to vanish. One stuck in the kernel runs none of its own code again.
+const AFTER_KILL: Duration = Duration::from_secs(1);
+
+/// How the command's time under the lock went.
+#[derive(Debug)]
+pub struct Verdict {
+    /// `None` if it was cut short, which has been reported.
+    pub end: Option<End>,
+    pub ctrl_c: Option<CtrlC>,
+}
+
+/// Turns what is left of a lease into the times for TERM and KILL.
+///
+/// A healthy lease keeps two thirds of its length. Grace, margin and the age of the last reading
+/// take up less than half, so a renewal can be late without costing the command.
+#[derive(Debug)]
+struct Schedule {
+    grace: Duration,
+    /// Both the time allowed for KILL to work, and the time between readings of the lease.
+    margin: Duration,
+    stop_at: Duration,
+}
+
+impl Schedule {
+    fn new(args: &Args, lease: Duration) -> Self {
+        let max_hold = args.max_hold.unwrap_or(Duration::MAX);
+        Self {
+            grace: args.grace.min(lease.min(max_hold) / 3),
+            margin: (lease / 20).min(Duration::from_millis(250)),
+            stop_at: clock::now().saturating_add(max_hold),
+        }
+    }
+
+    fn deadline(&self, guard: &Guard, orphan_grace: Duration) -> Deadline {
+        // The clock first: a pause between the two readings then errs on the early side.
+        let kill_at = clock::now()
+            .saturating_add(guard.remaining())
+            .saturating_sub(self.margin);
+        Deadline {
+            term_at: kill_at.saturating_sub(self.grace),
+            kill_at,
+            orphan_grace,
+        }
+        .no_later_than(self.stop_at, self.grace)
+    }
+}
+
+/// Runs `command` until it has ended and, unless it did so by itself, its group is gone.
+pub async fn run(
+    command: Command,
+    guard: &Guard,
+    args: &Args,
+    nested: bool,
+    signals: &mut Signals,
+    tty: Option<&mut Tty>,
+) -> Result<Verdict, Failure> {
+    let schedule = Schedule::new(args, guard.lease());
+    // What kills a nested run is the enclosing one's deadline, which leaves no time for grace.
+    let orphan_grace = if nested {
+        Duration::ZERO
+    } else {
+        schedule.grace
+    };
+    let mut job = Job::start(command, schedule.deadline(guard, orphan_grace), tty)?;
+
+    let mut lost = std::pin::pin!(guard.lost());
+    let mut loss = None;
+    // Set once the monitor may have sent TERM. No renewal undoes that.
+    let mut stopping = false;
+    let mut end = None;
+    // When to kill what is left of the group after the command has gone.
+    let mut sweep_at = Duration::MAX;
+    loop {
+        let before = job.deadline();
+        if loss.is_some() {
+            if !stopping {
+                job.set_deadline(before.no_later_than(clock::now(), schedule.grace));
+            }
+        } else if !stopping && clock::now() < before.term_at {
+            job.set_deadline(schedule.deadline(guard, before.orphan_grace));
+        }
+        // Read after the write: if the old time has not passed yet, the monitor has not acted on it.
+        let now = clock::now();
+        if !stopping && now >= before.term_at.min(job.deadline().term_at) {
+            stopping = true;
+            job.set_deadline(job.deadline().no_later_than(now, schedule.grace));
+            if end.is_none() {
+                explain(guard, args, loss, now >= schedule.stop_at);
+            }
+        }
+        if !stopping && end.is_none() && job.end().is_some() {
+            end = job.end();
+            if !job.was_interrupted() {
+                break;
+            }
+            sweep_at = now + schedule.grace;
+        }
+
+        let kill_at = job.deadline().kill_at.min(sweep_at);
+        if job.is_empty() {
+            break;
+        }
+        if now >= kill_at {
+            job.kill();
+            if now >= kill_at + AFTER_KILL && job.end().is_some() {
+                break;
+            }
+        }
+        let nap = if stopping || end.is_some() {
+            EMPTY_CHECK
+        } else {
+            schedule.margin.min(job.deadline().term_at - now)
+        };
+        tokio::select! {
+            biased;
+            signal = signals.next() => job.handle(signal).await?,
+            reason = &mut lost, if loss.is_none() => loss = Some(reason),
+            () = tokio::time::sleep(nap) => {}
+        }
+    }
+    Ok(Verdict {
+        end,
+        ctrl_c: job.finish(),
+    })
+}
+
+fn explain(guard: &Guard, args: &Args, loss: Option<Loss>, past_max_hold: bool) {
+    let cause = match loss {
+        Some(reason) => format!("was lost: {reason}"),
+        None if past_max_hold => "has been held for --max-hold".into(),
+        None if args.has_fixed_lease() => "is near the end of its --lease".into(),
+        None => "was not renewed in time".into(),
+    };
+    terminal::say(format_args!(
+        "lock {:?} {cause}; stopping the command",
+        guard.name()
+    ));
+}
