@@ -72,15 +72,18 @@ impl<'a> Job<'a> {
         let _ = nix::sys::prctl::set_child_subreaper(true);
 
         let monitor = start_monitor()?;
+        let (witness, line) = tty.as_ref().map(|_| witness::start()).transpose()?.unzip();
         let terminal = tty.as_mut().and_then(|tty| tty.offer());
-        let group = spawn::start(command, &monitor, deadline, terminal).inspect_err(|_| {
-            tty.as_ref().map(|tty| tty.take_back(None));
-        })?;
+        let group =
+            spawn::start(command, &monitor, deadline, line, terminal).inspect_err(|_| {
+                witness.map(witness::dismiss);
+                tty.as_ref().map(|tty| tty.take_back(None));
+            })?;
         Ok(Self {
             group,
             deadline,
             monitor,
-            witness: tty.as_ref().and_then(|_| witness::start(group).ok()),
+            witness,
             tty,
             end: None,
             stopped: false,
@@ -157,7 +160,7 @@ impl<'a> Job<'a> {
                 self.witness = None;
                 if let Some(signal) = status.exit_status().and_then(witness::report) {
                     self.witnessed(signal);
-                    self.witness = witness::start(self.group).ok();
+                    self.witness = witness::replace(self.group);
                 }
             } else if pid == self.group.0 {
                 self.end = (status.exit_status().map(End::Exited))

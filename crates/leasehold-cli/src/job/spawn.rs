@@ -1,7 +1,8 @@
 //! Starting the command, with no moment at which it runs unmonitored.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -11,7 +12,7 @@ use nix::unistd::{Pid, tcsetpgrp};
 
 use super::group::Group;
 use super::monitor::{self, Deadline, Monitor};
-use super::{clock, sidecar};
+use super::{clock, sidecar, witness};
 use crate::exit::{self, Failure};
 
 /// Starts `command` as the leader of a new group, in the foreground of `terminal` if one is given.
@@ -19,6 +20,7 @@ pub fn start(
     mut command: Command,
     monitor: &Monitor,
     deadline: Deadline,
+    witness: Option<UnixStream>,
     terminal: Option<&File>,
 ) -> Result<Group, Failure> {
     let pipe = monitor.pipe.try_clone()?;
@@ -28,6 +30,10 @@ pub fn start(
     let prepare = move || {
         let group = Group(Pid::this());
         monitor::send(&pipe, group, deadline)?;
+        if let Some(mut line) = witness.as_ref() {
+            witness::invite(line, group)?;
+            let _ = line.read_exact(&mut [0]);
+        }
         if clock::now() >= deadline.term_at {
             return Err(Errno::ETIMEDOUT.into());
         }

@@ -4,11 +4,13 @@
 //! The witness exits with the signal's number at Ctrl-C, Ctrl-\ or a hang-up, even if the command
 //! catches it, and stops when any member of the group reaches for a terminal that it lacks.
 
-use std::io;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 
 use nix::sys::signal::{SigSet, Signal, kill};
-use nix::sys::wait::{WaitStatus, waitpid};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, setpgid};
 
 use super::group::Group;
@@ -20,9 +22,27 @@ const REPORTED: [Signal; 3] = [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT];
 /// Higher in number than the reported signals, so one of those is taken first if both are pending.
 const DISMISSAL: Signal = Signal::SIGTERM;
 
-pub fn start(group: Group) -> io::Result<Pid> {
-    let child = sidecar::command(ROLE)?.arg(group.0.to_string()).spawn()?;
-    Ok(sidecar::pid_of(child))
+/// Starts a witness, which waits for [`invite`] on the returned line.
+///
+/// It joins only after its exec: stopped before that, it would leave `leasehold` stuck in the spawn.
+pub fn start() -> io::Result<(Pid, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let child = sidecar::command(ROLE)?
+        .stdin(OwnedFd::from(theirs))
+        .spawn()?;
+    Ok((sidecar::pid_of(child), ours))
+}
+
+/// Asks the witness to join `group`. It closes the line once it has. Safe between fork and exec.
+pub fn invite(mut line: &UnixStream, group: Group) -> io::Result<()> {
+    line.write_all(&group.0.as_raw().to_ne_bytes())
+}
+
+/// Puts a new witness into a group that is already running.
+pub fn replace(group: Group) -> Option<Pid> {
+    let (pid, line) = start().ok()?;
+    let _ = invite(&line, group);
+    Some(pid)
 }
 
 /// The signal that a witness reports with this exit status.
@@ -37,7 +57,7 @@ pub fn dismiss(pid: Pid) -> Option<Signal> {
     let _ = kill(pid, DISMISSAL);
     loop {
         let _ = kill(pid, Signal::SIGCONT);
-        match waitpid(pid, Some(nix::sys::wait::WaitPidFlag::WUNTRACED)) {
+        match waitpid(pid, Some(WaitPidFlag::WUNTRACED)) {
             Ok(WaitStatus::Stopped(..)) => {}
             Ok(WaitStatus::Exited(_, status)) => return report(status),
             _ => return None,
@@ -54,11 +74,19 @@ pub fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_name(c"lease-witness");
 
-    // Joined only now: stopped before its exec, it would leave `leasehold` stuck in the spawn.
-    let group = std::env::args().nth(1).and_then(|id| id.parse().ok());
-    if group.is_none_or(|id| setpgid(Pid::this(), Pid::from_raw(id)).is_err()) {
+    if join().is_err() {
         return ExitCode::SUCCESS;
     }
     let awaited = SigSet::from_iter(REPORTED) | DISMISSAL;
     ExitCode::from(awaited.wait().map_or(0, |signal| signal as u8))
+}
+
+fn join() -> io::Result<()> {
+    let mut line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut group = [0; 4];
+    line.read_exact(&mut group)?;
+    setpgid(Pid::this(), Pid::from_raw(i32::from_ne_bytes(group)))?;
+    // Fails if nobody waits for it.
+    let _ = line.shutdown(std::net::Shutdown::Write);
+    Ok(())
 }
