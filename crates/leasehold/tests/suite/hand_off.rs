@@ -67,6 +67,20 @@ async fn never_happens_with_a_minimum_hold() {
 }
 
 #[tokio::test]
+async fn never_happens_after_the_first_milliseconds() {
+    let lock = Case::new(ONE_SERVER[0], Kind::Plain).actor().await.lock();
+    let hold = |_| {
+        lock.run(async |guard| {
+            tokio::time::sleep(ms(4)).await;
+            guard.owner()
+        })
+    };
+    let owners = join_all((0..20).map(hold)).await;
+    let owners: HashSet<_> = owners.into_iter().map(Result::unwrap).collect();
+    assert_eq!(owners.len(), 20);
+}
+
+#[tokio::test]
 async fn never_happens_on_a_fair_lock() {
     let case = Case::new(ONE_SERVER[0], Kind::Fair);
     let holds = take_in_turn(std::iter::repeat_n(case.actor().await.lock(), 20)).await;

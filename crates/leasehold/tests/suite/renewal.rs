@@ -142,3 +142,23 @@ async fn an_emptied_script_cache_goes_unnoticed() {
         assert!(!server.exists("job"));
     }
 }
+
+#[tokio::test]
+#[ignore = "takes 40 s; another test checks the same with a shorter lease"]
+async fn a_long_job_keeps_its_lock_under_the_default_watchdog() {
+    let case = Case::new(ONE_SERVER[0], Kind::Plain);
+    let lock = case.actor().await.lock();
+    let job = lock.run(async |_| {
+        let mut ttls = Vec::new();
+        for _ in 0..400 {
+            ttls.push(case.ttl_ms());
+            sleep(ms(100)).await;
+        }
+        ttls.sort();
+        (ttls[0], ttls[399])
+    });
+    let (least, most) = job.await.unwrap();
+    println!("the TTL moved between {least} and {most} ms");
+    assert!((19_000..21_000).contains(&least) && (29_000..=30_000).contains(&most));
+    assert_eq!(case.keys(), [""; 0]);
+}

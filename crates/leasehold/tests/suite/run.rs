@@ -5,6 +5,7 @@ use std::future::pending;
 
 use leasehold::Error;
 use leasehold_testkit::Proxy;
+use tokio::sync::Notify;
 
 use crate::support::*;
 
@@ -61,12 +62,19 @@ async fn a_loss_interrupts_the_body(case: Case) {
 
 async fn a_body_is_not_resumed_after_the_deadline(case: Case) {
     let (lock, resumed) = (case.actor().await.lock().lease(secs(1)), Cell::new(false));
-    let outcome = lock.run(async |_| {
-        std::thread::sleep(secs(1));
-        tokio::task::yield_now().await;
+    let (started, thawed) = (Notify::new(), Notify::new());
+    let run = lock.run(async |_| {
+        started.notify_one();
+        thawed.notified().await;
         resumed.set(true);
     });
-    assert_matches!(outcome.await, Err(Error::Interrupted { .. }));
+    let freeze = async {
+        started.notified().await;
+        std::thread::sleep(secs(1));
+        thawed.notify_one();
+    };
+    let (outcome, ()) = tokio::join!(run, freeze);
+    assert_matches!(outcome, Err(Error::Interrupted { .. }));
     assert!(!resumed.get());
 }
 
@@ -99,7 +107,7 @@ async fn finished_work_is_reported_though_the_release_is_stuck(case: Case) {
 }
 
 async fn a_cancelled_run_frees_the_lock(case: Case) {
-    let (lock, started) = (case.actor().await.lock(), tokio::sync::Notify::new());
+    let (lock, started) = (case.actor().await.lock(), Notify::new());
     let run = lock.run(async |_| {
         started.notify_one();
         pending::<()>().await

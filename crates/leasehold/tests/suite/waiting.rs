@@ -14,6 +14,7 @@ across!(EVERYWHERE, every_kind:
     a_lost_wake_up_only_delays_the_waiter,
 );
 across!(ONE_SERVER, every_kind:
+    a_hold_that_vanishes_unannounced_is_found_by_polling,
     a_wait_limit_covers_a_refusing_server,
     a_wait_limit_covers_a_silent_server,
     a_wait_that_ends_in_an_outage_is_not_busy,
@@ -55,6 +56,17 @@ async fn a_lost_wake_up_only_delays_the_waiter(case: Case) {
         let guard = promptly("the waiter holds", waiter).await.unwrap();
         guard.release().await.unwrap();
     }
+}
+
+async fn a_hold_that_vanishes_unannounced_is_found_by_polling(case: Case) {
+    let (a, b) = (case.actor().await, case.actor().await);
+    let _guard = a.lock().acquire().await.unwrap();
+    let waiter = b.contend();
+    case.awaited().await;
+    // Lets the try that follows the subscription go by.
+    sleep(ms(300)).await;
+    case.wipe();
+    promptly("the waiter holds", waiter).await.unwrap();
 }
 
 async fn ends_unreachable_on_time(actor: &Actor) {
@@ -206,4 +218,14 @@ async fn the_shortest_and_the_longest_wait_take_a_free_lock() {
         let guard = lock.try_acquire_for(wait).await.unwrap();
         guard.expect("it is free").release().await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn a_long_wait_behind_a_local_guard_says_where_that_was_taken() {
+    let case = Case::new(ONE_SERVER[0], Kind::Plain);
+    let lock = case.actor().await.lock();
+    let (_guard, line) = (lock.acquire().await.unwrap(), line!());
+    let place = format!("{}:{line}:", file!());
+    let logged = || warnings_about(&case.name).concat().contains(&place);
+    cancel_at(lock.acquire(), eventually("a warning", logged)).await;
 }
