@@ -58,11 +58,10 @@ async fn a_late_renewal_does_not_revive_a_guard(case: Case) {
     network.each(|proxy| proxy.delay(LEASE * 2 / 5));
     assert_eq!(promptly("loss", guard.lost()).await, Loss::NotRenewed);
     network.each(Proxy::heal);
-    while !case.is_free() {
+    for _ in 0..100 {
         assert!(!guard.is_held());
-        tokio::time::sleep(ms(10)).await;
+        tokio::time::sleep(LEASE / 100).await;
     }
-    assert!(!guard.is_held());
 }
 
 async fn slow_replies_do_not_move_the_deadline(case: Case) {

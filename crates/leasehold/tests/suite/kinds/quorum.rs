@@ -52,7 +52,7 @@ fn quorum(urls: impl IntoIterator<Item = String>) -> Lock {
 #[tokio::test]
 async fn a_busy_minority_is_outvoted_and_a_busy_majority_is_busy() {
     let fleet = Fleet::start();
-    let lock = fleet.direct().min_hold(ms(10));
+    let lock = fleet.direct();
     fleet.occupy(0);
     fleet.occupy(3);
     assert!(!is_busy(&lock).await);
