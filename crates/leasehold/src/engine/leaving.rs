@@ -77,14 +77,14 @@ impl Leaving {
                     .map_or(Ok(()), Err)
             }
             Self::Quorum { members, size } => {
-                let members = members.into_iter();
-                majority::confirm(
-                    size,
-                    members
-                        .map(|(subject, member)| (subject, member.boxed(effort)))
-                        .collect(),
-                )
-                .await
+                let members = members
+                    .into_iter()
+                    .map(|(subject, member)| (subject, member.boxed(effort)));
+                let outcome = majority::confirm(size, members.collect()).await;
+                if let Err(Error::Lost { name, reason }) = &outcome {
+                    observe::released_by_non_holder(name, *reason);
+                }
+                outcome
             }
         }
     }
