@@ -29,6 +29,11 @@ struct Cli {
 pub enum Command {
     /// Run a command while holding a lock
     Run(Box<crate::run::Args>),
+    Status(crate::inspect::status::Args),
+    List(crate::inspect::list::Args),
+    Unlock(crate::inspect::unlock::Args),
+    Top(crate::top::Args),
+    Doctor(crate::inspect::doctor::Args),
     /// Change how many permits a semaphore has
     Resize(crate::resize::Args),
     /// Print a completion script for a shell

@@ -4,11 +4,13 @@ mod args;
 mod connection;
 mod duration;
 mod exit;
+mod inspect;
 mod job;
 mod manual;
 mod resize;
 mod run;
 mod terminal;
+mod top;
 mod warnings;
 
 use std::process::ExitCode;
@@ -27,6 +29,11 @@ fn main() -> ExitCode {
 fn dispatch(command: Command, connection: &Connection) -> Outcome {
     match command {
         Command::Run(args) => block_on(run::main(*args, connection)),
+        Command::Status(args) => block_on(inspect::status::main(args, connection)),
+        Command::List(args) => block_on(inspect::list::main(args, connection)),
+        Command::Unlock(args) => block_on(inspect::unlock::main(args, connection)),
+        Command::Top(args) => block_on(top::main(args, connection)),
+        Command::Doctor(args) => block_on(inspect::doctor::main(args, connection)),
         Command::Resize(args) => block_on(resize::main(args, connection)),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { directory } => manual::man(directory.as_deref()),

@@ -1,0 +1,52 @@
+//! `leasehold unlock --force`
+
+use super::words;
+use crate::connection::Connection;
+use crate::exit::{Failure, Outcome};
+use crate::terminal::{self, escape};
+
+const EXAMPLES: &str = "\
+An evicted holder works on until its next renewal tells it. Stop it first if you can.
+Exits 0 if the lock was broken or was free, and 1 if --owner does not hold it.
+
+Examples:
+  leasehold unlock --force backup
+  leasehold unlock --force backup --owner web-3:4711:9f2c41d07be3a655:1798216652000123";
+
+const NOT_THE_HOLDER: u8 = 1;
+
+/// Evict a lock's holders, and wake its waiters
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The lock, of any kind, held by leasehold or by Redisson
+    name: String,
+    /// Confirm that the holders may still be at work
+    #[arg(long, required = true)]
+    force: bool,
+    /// Evict only this owner, as `status` shows it
+    #[arg(long, value_name = "ID")]
+    owner: Option<String>,
+}
+
+pub async fn main(args: Args, connection: &Connection) -> Outcome {
+    let Args { name, owner, .. } = args;
+    let client = connection.connect().await?;
+    let evicted = match &owner {
+        Some(owner) => client.force_unlock_owner(&name, owner).await?,
+        None => client.force_unlock(&name).await?,
+    };
+    if evicted.is_empty() {
+        if let Some(owner) = owner {
+            return Err(Failure::new(
+                NOT_THE_HOLDER,
+                format!("{owner} does not hold {name:?}; nothing was changed"),
+            ));
+        }
+        terminal::print(format!("{} was not held\n", escape(&name)))?;
+    }
+    for holder in &evicted {
+        terminal::print(format!("evicted {}\n", words::holder(holder)))?;
+    }
+    Ok(0)
+}
