@@ -73,7 +73,7 @@ async fn the_manuals_rights_suffice_on_sentinel() {
 #[test]
 fn the_manual_allows_every_command_that_a_script_names() {
     let rights = manuals_command("locks");
-    let rights: Vec<_> = rights.split_whitespace().collect();
+    let rights: Vec<_> = rights.split([' ', '\n', '|']).collect();
     let mut paths = vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("src")];
     while let Some(path) = paths.pop() {
         if path.is_dir() {

@@ -121,7 +121,9 @@ pub async fn use_everything(client: &Client, rival: &Client, name: &str) {
             Err(error) => panic!("{error}"),
         }
         guard.release().await.unwrap();
-        rivals.acquire().await.unwrap().release().await.unwrap();
+        let _next = rivals.acquire().await.unwrap();
+        lock.status().await.unwrap();
+        assert!(lock.force_unlock().await.unwrap());
     }))
     .await;
     let writer = client
