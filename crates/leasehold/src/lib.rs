@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+#[cfg(feature = "blocking")]
+pub mod blocking;
 mod client;
 mod config;
 mod diagnosis;
@@ -12,6 +14,9 @@ mod guard;
 mod inspect;
 mod listing;
 mod lock;
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+pub mod macro_support;
 mod protocol;
 mod run;
 mod transport;
@@ -21,6 +26,9 @@ pub use config::{ClusterPubSub, Config, Credentials, ReplicaAcks, TlsVerificatio
 pub use diagnosis::{Finding, Verdict};
 pub use error::{Error, Loss, Result};
 pub use guard::{Guard, GuardRef};
+#[cfg(feature = "macros")]
+#[doc = include_str!("locked.md")]
+pub use leasehold_macros::locked;
 pub use listing::Listing;
 pub use lock::{Lock, RwLock};
 pub use protocol::inspect::{Holder, Kind, Side, Status};

@@ -76,7 +76,7 @@ impl Lock {
         self.run_within(Some(wait), body, Location::caller())
     }
 
-    async fn run_within<F: Future>(
+    pub(crate) async fn run_within<F: Future>(
         &self,
         wait: Option<Duration>,
         body: impl FnOnce(GuardRef) -> F,

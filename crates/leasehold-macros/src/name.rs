@@ -1,0 +1,78 @@
+//! The lock's name: a format string over the function's arguments and their fields.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Error, Ident, LitStr, Member, PatIdent, Receiver, Result, Signature};
+
+/// An expression for the name.
+pub fn expression(name: &LitStr, signature: &Signature) -> Result<TokenStream> {
+    let refuse = |why: &str| Error::new(name.span(), why);
+    let text = name.value();
+    if text.is_empty() {
+        return Err(refuse("the lock's name is empty"));
+    }
+    let mut arguments = Arguments(Vec::new());
+    arguments.visit_signature_mut(&mut signature.clone());
+
+    let (mut format, mut values, mut rest) = (String::new(), Vec::new(), text.as_str());
+    while let Some(brace) = rest.find(['{', '}']) {
+        format += &rest[..brace];
+        rest = &rest[brace..];
+        if rest.starts_with("{{") || rest.starts_with("}}") {
+            format += &rest[..2];
+            rest = &rest[2..];
+            continue;
+        }
+        let (placeholder, after) = rest
+            .strip_prefix('{')
+            .and_then(|open| open.split_once('}'))
+            .ok_or_else(|| refuse("unmatched brace in the name; a literal one is `{{` or `}}`"))?;
+        let (path, style) = placeholder.split_once(':').unwrap_or((placeholder, ""));
+        values.push(arguments.value_at(path.trim(), name)?);
+        format += &format!("{{:{style}}}");
+        rest = after;
+    }
+    let format = LitStr::new(&(format + rest), name.span());
+    Ok(quote!(::std::format!(#format #(, #values)*)))
+}
+
+/// Every name that the signature binds, also inside patterns such as `Path(id)`.
+struct Arguments(Vec<Ident>);
+
+impl Arguments {
+    fn value_at(&self, path: &str, name: &LitStr) -> Result<TokenStream> {
+        let mut steps = path.split('.');
+        let root = steps.next().unwrap_or_default().trim_start_matches("r#");
+        let Some(argument) = self.0.iter().find(|argument| argument.unraw() == root) else {
+            let known: Vec<_> = self.0.iter().map(|known| format!("`{known}`")).collect();
+            let known = match known.is_empty() {
+                true => "none".into(),
+                false => known.join(", "),
+            };
+            let message = format!("`{{{path}}}` names no argument; this function has {known}");
+            return Err(Error::new(name.span(), message));
+        };
+        let mut value = argument.to_token_stream();
+        for step in steps {
+            let field: Member = LitStr::new(step, name.span()).parse().map_err(|_| {
+                let message = format!("`{step}` is no field; a name takes arguments and fields");
+                Error::new(name.span(), message)
+            })?;
+            value.extend(quote!(.#field));
+        }
+        Ok(value)
+    }
+}
+
+impl VisitMut for Arguments {
+    fn visit_receiver_mut(&mut self, receiver: &mut Receiver) {
+        self.0.push(receiver.self_token.into());
+    }
+
+    fn visit_pat_ident_mut(&mut self, pattern: &mut PatIdent) {
+        self.0.push(pattern.ident.clone());
+        visit_mut::visit_pat_ident_mut(self, pattern);
+    }
+}

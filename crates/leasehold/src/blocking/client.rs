@@ -1,0 +1,71 @@
+//! The blocking way in.
+
+use std::time::Duration;
+
+use super::driver::block_on;
+use super::{Lock, RwLock};
+use crate::{Config, Result};
+
+/// A connection to Redis for threads: see the async [`Client`](crate::Client), from which it can
+/// also be made with `From`. Make one for each process and clone it.
+#[derive(Clone, Debug)]
+pub struct Client(pub(super) crate::Client);
+
+impl Client {
+    /// As the async [`connect`](crate::Client::connect), with the same errors.
+    pub fn connect(url: impl AsRef<str>) -> Result<Self> {
+        block_on(crate::Client::connect(url)).map(Self)
+    }
+
+    /// As the async [`connect_with`](crate::Client::connect_with), with the same errors.
+    pub fn connect_with(config: Config) -> Result<Self> {
+        block_on(crate::Client::connect_with(config)).map(Self)
+    }
+
+    /// As the async API's [`connect_lazy`](crate::Client::connect_lazy), with the same errors.
+    pub fn connect_lazy(config: Config) -> Result<Self> {
+        crate::Client::connect_lazy(config).map(Self)
+    }
+
+    /// As the async API's [`watchdog`](crate::Client::watchdog).
+    #[must_use]
+    pub fn watchdog(self, lease: Duration) -> Self {
+        Self(self.0.watchdog(lease))
+    }
+
+    plain_calls! { Client, Lock, &Self:
+        fn lock(name: impl AsRef<str>) -> Lock;
+        fn fair_lock(name: impl AsRef<str>) -> Lock;
+        fn semaphore(name: impl AsRef<str>, total: u32) -> Lock;
+    }
+
+    plain_calls! { Client, RwLock, &Self:
+        fn rw_lock(name: impl AsRef<str>) -> RwLock;
+    }
+
+    #[cfg(feature = "macros")]
+    plain_calls! { Client, std::convert::identity, &Self:
+        fn set_default() -> Result<()>;
+    }
+
+    blocking_calls! { Client:
+        fn resize_semaphore(name: impl AsRef<str>, total: u32) -> ();
+    }
+
+    /// As the async [`close`](crate::Client::close).
+    ///
+    /// # Errors
+    /// [`Invalid`](crate::Error::Invalid) in async code; the client then stays open.
+    pub fn close(&self) -> Result<()> {
+        block_on(async {
+            self.0.close().await;
+            Ok(())
+        })
+    }
+}
+
+impl From<crate::Client> for Client {
+    fn from(client: crate::Client) -> Self {
+        Self(client)
+    }
+}
