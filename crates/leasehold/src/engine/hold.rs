@@ -246,6 +246,7 @@ impl Hold {
     }
 
     pub(super) fn renewal_answered(self: &Arc<Self>, found: bool, sent: Moment, ttl: Duration) {
+        self.subject.core.lag.answered();
         let mut state = self.state_at(Moment::now());
         if !found {
             self.end(state, Loss::Vanished);

@@ -10,10 +10,12 @@ use super::clock::Moment;
 use super::plan::Subject;
 use crate::error::{Error, Loss, Result};
 
-/// What healthy members get to finish once the outcome is known.
-const STRAGGLER_GRACE: Duration = Duration::from_millis(50);
-/// What they get once a majority has answered, while they could still tip the outcome.
-const DECIDER_GRACE: Duration = Duration::from_millis(250);
+/// How long a member that has been answering is waited for, once a majority has answered.
+const TRUSTED_GRACE: Duration = Duration::from_millis(250);
+/// The same for a member that is not connected yet, and may be dead.
+const STRANGER_GRACE: Duration = Duration::from_millis(50);
+/// The same for a member that is behind, if it could still tip the outcome.
+const LAGGARD_GRACE: Duration = Duration::from_millis(5);
 
 /// Remembers that a server did not answer a quorum, so that the next one does not wait for it.
 #[derive(Default)]
@@ -33,7 +35,7 @@ impl Lag {
     /// How long closing a client waits for its background releases.
     pub fn exit_patience(&self) -> Duration {
         if self.is_behind() {
-            STRAGGLER_GRACE
+            STRANGER_GRACE
         } else {
             Duration::from_secs(1)
         }
@@ -72,7 +74,7 @@ pub(super) async fn gather<T>(
     let mut results: Vec<Option<T>> = subjects.iter().map(|_| None).collect();
     let (started, needed) = (Moment::now(), of(size));
     let (mut yes, mut no) = (0, size - subjects.len());
-    let mut cutoff = Moment::NEVER;
+    let (mut majority_at, mut cutoff) = (None, Moment::NEVER);
     loop {
         let (index, result) = tokio::select! {
             biased;
@@ -90,19 +92,18 @@ pub(super) async fn gather<T>(
         results[index] = Some(result);
 
         let decided = yes >= needed || no > size - needed;
-        let mut awaited = subjects
-            .iter()
-            .zip(&results)
-            .filter(|(_, result)| result.is_none());
-        let healthy_awaited = awaited.any(|(subject, _)| !subject.core.lag.is_behind());
-        let grace = match (decided, healthy_awaited) {
-            (true, false) => break,
-            (true, true) => STRAGGLER_GRACE,
-            _ if yes + no < needed || subjects.len() < size => continue,
-            (false, true) => DECIDER_GRACE,
-            (false, false) => STRAGGLER_GRACE / 10,
-        };
-        cutoff = cutoff.min(Moment::now() + grace.max(started.elapsed().min(DECIDER_GRACE)));
+        if decided || (yes + no >= needed && subjects.len() == size) {
+            let since = *majority_at.get_or_insert_with(Moment::now);
+            let awaited = subjects
+                .iter()
+                .zip(&results)
+                .filter(|(_, result)| result.is_none());
+            let graces = awaited.map(|(subject, _)| grace(subject, decided, since.since(started)));
+            cutoff = since + graces.max().unwrap_or_default();
+        }
+        if cutoff <= Moment::now() && !running.is_empty() {
+            break;
+        }
     }
     for (subject, _) in subjects
         .iter()
@@ -112,6 +113,17 @@ pub(super) async fn gather<T>(
         subject.core.lag.missed();
     }
     results
+}
+
+/// `typical` is how long the majority took.
+fn grace(member: &Subject, decided: bool, typical: Duration) -> Duration {
+    let connected = || member.core.transport().describe().is_some();
+    match (member.core.lag.is_behind(), decided) {
+        (true, true) => Duration::ZERO,
+        (true, false) => typical.clamp(LAGGARD_GRACE, TRUSTED_GRACE),
+        (false, true) if !connected() => typical.clamp(STRANGER_GRACE, TRUSTED_GRACE),
+        (false, _) => TRUSTED_GRACE,
+    }
 }
 
 /// Succeeds if a majority of `size` does. It is a loss only if no majority can be left.

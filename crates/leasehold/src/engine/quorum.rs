@@ -9,9 +9,10 @@ use futures_util::future::{join_all, select_all};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
+use super::claim::Claim;
 use super::clock::Moment;
 use super::hold::{Amendment, Hold};
-use super::leaving::Leaving;
+use super::leaving::{Effort, Leaving};
 use super::plan::{Subject, Target};
 use super::vote::{self, Vote};
 use super::{Site, lock, majority, observe};
@@ -171,9 +172,18 @@ impl Quorum {
 
     pub(super) async fn amend(&self, amendment: Amendment) -> Result<()> {
         let live = self.live_state()?.live();
-        let requests = live
-            .iter()
-            .map(|hold| (hold.subject.clone(), hold.amend(amendment)));
+        let request = |hold: &Arc<Hold>| {
+            let (hold, subject) = (hold.clone(), hold.subject.clone());
+            let amended = async move {
+                match amendment {
+                    // This way a member that is not waited for still gets its count.
+                    Amendment::Recount => Leaving::inner(hold, None).settle(Effort::Retries).await,
+                    _ => hold.amend(amendment).await,
+                }
+            };
+            (subject, amended)
+        };
+        let requests = live.iter().map(request);
         let outcome = majority::confirm(self.subjects.len(), requests.collect()).await;
         self.live_state().and(outcome)
     }
@@ -248,9 +258,13 @@ impl Quorum {
                 .map(subject)
                 .collect()
         };
-        let tries = missing
+        let mut claims: Vec<_> = missing
             .iter()
-            .map(|(_, subject)| tokio::time::timeout(patience, vote::ask(subject, self.site)));
+            .map(|(_, subject)| Claim::new(subject, self.site))
+            .collect();
+        let tries = claims
+            .iter_mut()
+            .map(|claim| tokio::time::timeout(patience, vote::ask(claim)));
         let votes = join_all(tries.collect::<Vec<_>>()).await;
         let grants = missing
             .iter()

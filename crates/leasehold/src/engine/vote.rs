@@ -66,18 +66,14 @@ pub(super) async fn acquire(targets: &[Target], wait: Wait, site: Site) -> Resul
     let mut seat = (wait != Wait::Once).then(|| first.core.gates.join(first, site));
     let mut retry = first.core.retry(wait.server_limit());
     let mut watched = None;
-    if seat.is_none() {
-        let healthy = subjects
+    let fresh_claims = || {
+        subjects
             .iter()
-            .filter(|subject| !subject.core.lag.is_behind());
-        let dropped = healthy.map(|subject| {
-            subject
-                .core
-                .pending
-                .cleared(&subject.name, DROPPED_GUARD_PATIENCE)
-        });
-        join_all(dropped.collect::<Vec<_>>()).await;
-    }
+            .map(|subject| Claim::new(subject, site))
+            .collect()
+    };
+    // They outlast a round that fails, so that the next finds what a lost reply granted.
+    let mut claims: Vec<_> = fresh_claims();
     loop {
         if let Some(seat) = &mut seat
             && let Turn::Busy = seat.turn(wait.limit()).await
@@ -85,7 +81,7 @@ pub(super) async fn acquire(targets: &[Target], wait: Wait, site: Site) -> Resul
             return Ok(None);
         }
         let started = Moment::now();
-        let round = match wait.bound(Round::run(&subjects, site)).await {
+        let round = match wait.bound(Round::run(&subjects, &mut claims)).await {
             Ok(round) => round,
             Err(_) if seat.is_some_and(|seat| seat.knows_busy()) => return Ok(None),
             Err(silence) => return Err(silence),
@@ -110,6 +106,7 @@ pub(super) async fn acquire(targets: &[Target], wait: Wait, site: Site) -> Resul
         match (round.refusals.first().filter(|_| answered), &seat) {
             (Some(_), None) => return Ok(None),
             (Some(&(refuser, expires_in)), Some(seat)) => {
+                claims = fresh_claims();
                 // Listening where we were granted would only bring back our own release.
                 if !round
                     .refusals
@@ -152,7 +149,13 @@ struct Round {
 }
 
 impl Round {
-    async fn run(subjects: &[Subject], site: Site) -> Self {
+    async fn run(subjects: &[Subject], claims: &mut [Claim<'_>]) -> Self {
+        // What this process is still giving back must not be taken for another holder.
+        for Subject { core, name, .. } in subjects {
+            if !core.lag.is_behind() {
+                core.pending.cleared(name, DROPPED_GUARD_PATIENCE).await;
+            }
+        }
         let ballot = |outcome: &Result<Vote>| match outcome {
             Ok(Vote::For(_)) => Ballot::Yes,
             Ok(Vote::Against(_)) => Ballot::No,
@@ -160,7 +163,7 @@ impl Round {
         };
         let tries = subjects
             .iter()
-            .map(|subject| (subject, ask(subject, site)))
+            .zip(claims.iter_mut().map(ask).collect::<Vec<_>>())
             .collect();
         let outcomes = majority::gather(subjects.len(), tries, ballot).await;
         let mut round = Self {
@@ -185,8 +188,8 @@ pub(super) enum Vote {
     Against(Option<Duration>),
 }
 
-pub(super) async fn ask(subject: &Subject, site: Site) -> Result<Vote> {
-    Ok(match Claim::new(subject, site).ask(false).await? {
+pub(super) async fn ask(claim: &mut Claim<'_>) -> Result<Vote> {
+    Ok(match claim.ask(false).await? {
         Outcome::Granted(hold, _) => Vote::For(Provisional(Some(hold))),
         Outcome::Refused(expires_in) => Vote::Against(expires_in),
     })

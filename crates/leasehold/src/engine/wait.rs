@@ -51,10 +51,6 @@ impl Wait {
         }
     }
 
-    pub fn is_over(self) -> bool {
-        self.limit() <= Moment::now()
-    }
-
     /// Runs a request, unless it outlasts the limit.
     pub async fn bound<T>(self, request: impl Future<Output = T>) -> Result<T, Error> {
         tokio::select! {
