@@ -51,7 +51,7 @@ impl Connection {
     /// The settings for the one server, or deployment, that the options name.
     pub fn config(&self) -> Result<Config, Failure> {
         let config = match (&self.config_file, self.urls.as_slice()) {
-            (Some(file), _) => return Err(Failure::usage(format!("cannot read {file:?} yet"))),
+            (Some(file), _) => Config::from_file(file)?,
             (None, []) => from_environment()?,
             (None, [url]) => Config::from_url(url)?,
             (None, _) => return Err(Failure::usage("only `run --quorum` takes several --url")),

@@ -2,8 +2,13 @@
 
 mod builder;
 mod credentials;
+mod deserialize;
+#[cfg(feature = "yaml")]
+mod file;
 mod parameters;
 pub(crate) mod settings;
+#[cfg(test)]
+mod tests;
 mod url;
 mod validate;
 
@@ -20,6 +25,8 @@ use crate::error::{Error, Result};
 /// Start from a URL or a file, then chain what differs from the defaults. The chained methods
 /// cannot fail: their values are checked when a client is made. `Debug` hides passwords.
 ///
+/// With serde it reads a URL, or a map of `url` and any of the URL's query parameters.
+///
 /// ```
 /// use std::time::Duration;
 ///
@@ -34,6 +41,9 @@ pub struct Config {
     pub(crate) settings: Settings,
     /// The address asks for TLS. Without that, a TLS option is a mistake.
     tls_address: bool,
+    /// What a file set in a way that only Java can follow.
+    #[cfg(feature = "yaml")]
+    unmet: Vec<file::Unmet>,
 }
 
 impl Config {
@@ -62,10 +72,16 @@ impl Config {
         Self {
             settings,
             tls_address: tls,
+            #[cfg(feature = "yaml")]
+            unmet: Vec::new(),
         }
     }
 
     pub(crate) fn into_settings(self) -> Result<Settings> {
+        #[cfg(feature = "yaml")]
+        for unmet in &self.unmet {
+            unmet.check(&self.settings)?;
+        }
         validate::check(&self)
             .map_err(|cause| Error::invalid(format!("invalid configuration: {cause}")))?;
         Ok(self.settings)

@@ -39,13 +39,16 @@ const PARAMETERS: &[(&str, Setter)] = &[
     ("long_hold", |c, v| Ok(c.long_hold(span(v)?))),
 ];
 
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    PARAMETERS.iter().map(|(name, _)| *name)
+}
+
 pub(super) fn is_known(name: &str) -> bool {
-    PARAMETERS.iter().any(|(known, _)| *known == name)
+    names().any(|known| known == name)
 }
 
 pub(super) fn known_names() -> String {
-    let names: Vec<_> = PARAMETERS.iter().map(|(name, _)| *name).collect();
-    names.join(", ")
+    names().collect::<Vec<_>>().join(", ")
 }
 
 pub(super) fn set(config: Config, name: &str, value: &str) -> Result<Config, String> {

@@ -10,10 +10,15 @@ const SHORTEST_LEASE: Duration = Duration::from_millis(10);
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub(super) fn check(config: &Config) -> Result<(), String> {
-    check_durations(&config.settings)?;
-    check_texts(&config.settings)?;
-    check_topology(&config.settings)?;
+    check_values(&config.settings)?;
     check_tls(config)
+}
+
+/// The checks that a further setting cannot mend, so a file can run them line by line.
+pub(super) fn check_values(settings: &Settings) -> Result<(), String> {
+    check_durations(settings)?;
+    check_texts(settings)?;
+    check_topology(settings)
 }
 
 fn require(holds: bool, otherwise: &str) -> Result<(), String> {

@@ -1,0 +1,197 @@
+//! Redisson's own YAML, in the layouts of 3.x and 4.x.
+
+use std::time::Duration;
+
+use super::addresses::{self, Nodes};
+use super::document::{Document, Property};
+use super::{Unmet, security};
+use crate::config::settings::Servers;
+use crate::config::url::{REDIS_PORT, SENTINEL_PORT};
+use crate::config::{ClusterPubSub, Config, ReplicaAcks, parameters};
+use crate::error::Result;
+
+const BLOCKS: [&str; 5] = [
+    "singleServerConfig",
+    "clusterServersConfig",
+    "sentinelServersConfig",
+    "masterSlaveServersConfig",
+    "replicatedServersConfig",
+];
+
+/// Keys whose text means the same as one of our parameters.
+const SAME_MEANING: [(&str, &str); 5] = [
+    ("username", "username"),
+    ("password", "password"),
+    ("database", "database"),
+    ("clientName", "client_name"),
+    ("retryAttempts", "retries"),
+];
+
+type SetDuration = fn(Config, Duration) -> Config;
+
+const DURATIONS: [(&str, SetDuration); 6] = [
+    ("timeout", Config::command_timeout),
+    ("connectTimeout", Config::connect_timeout),
+    ("slavesSyncTimeout", Config::replica_timeout),
+    ("lockWatchdogTimeout", Config::watchdog),
+    ("lockWatchdogTimeout", Config::java_watchdog),
+    ("fairLockWaitTimeout", Config::java_fair_wait),
+];
+
+/// The file's server block. Redisson 4 moved many of its keys to the top level.
+pub(super) struct Block<'a> {
+    pub document: &'a Document<'a>,
+    name: &'static str,
+    head: Property<'a>,
+}
+
+impl Block<'_> {
+    /// `key` at the top level, which wins, then in the block.
+    pub fn places(&self, key: &str) -> [String; 2] {
+        [key.to_owned(), format!("{}.{key}", self.name)]
+    }
+
+    pub fn all(&self, key: &str) -> impl Iterator<Item = Property<'_>> {
+        let places = self.places(key).into_iter();
+        places.filter_map(|place| self.document.get(&place))
+    }
+
+    pub fn get(&self, key: &str) -> Result<Option<Property<'_>>> {
+        let [top, inner] = self.places(key);
+        match self.document.filled(&top)? {
+            None => self.document.filled(&inner),
+            found => Ok(found),
+        }
+    }
+
+    /// The object at `key`, unless it is the default that Redisson writes out.
+    pub fn custom(&self, key: &str, default: &str) -> Option<Property<'_>> {
+        let is_default = |class: String| {
+            class.starts_with("org.redisson.") && class.rsplit('.').next() == Some(default)
+        };
+        self.all(key)
+            .find(|object| !object.class().is_some_and(is_default))
+    }
+
+    fn required(&self, key: &str) -> Result<Property<'_>> {
+        self.get(key)?.ok_or_else(|| self.missing(key))
+    }
+
+    fn nodes(&self, key: &str, port: u16) -> Result<Nodes> {
+        let [_, inner] = self.places(key);
+        Nodes::read(self.document, &inner, port, false)?.ok_or_else(|| self.missing(key))
+    }
+
+    fn missing(&self, key: &str) -> crate::Error {
+        self.head.error(format!("{key} is missing"))
+    }
+}
+
+pub(super) fn recognises(document: &Document<'_>) -> bool {
+    BLOCKS.iter().any(|name| document.get(name).is_some())
+}
+
+pub(super) fn read(document: &Document<'_>) -> Result<Config> {
+    let block = server_block(document)?;
+    let (mut config, nodes) = locate(&block)?;
+    for (key, parameter) in SAME_MEANING {
+        if let Some(property) = block.get(key)? {
+            config = property.set(config, parameter)?;
+        }
+    }
+    for (key, set) in DURATIONS {
+        if let Some(property) = block.get(key)? {
+            config = property.checked(set(config, property.duration()?))?;
+        }
+    }
+    if nodes
+        .database
+        .is_some_and(|number| number != config.settings.database)
+    {
+        return Err(block.head.error(
+            "Redisson does not read a database number from an address; set it with `database`",
+        ));
+    }
+    if matches!(config.settings.servers, Servers::Sentinel { .. }) {
+        config = sentinel_login(config, &block)?;
+    }
+    nodes.override_login(&mut config.settings.login);
+    security::read_redisson(lock_settings(config, &block)?, &block)
+}
+
+fn server_block<'a>(document: &'a Document<'a>) -> Result<Block<'a>> {
+    let mut blocks = BLOCKS.into_iter().filter_map(|name| {
+        let head = document.get(name)?;
+        Some(Block {
+            document,
+            name,
+            head,
+        })
+    });
+    match (blocks.next(), blocks.next()) {
+        (Some(block), None) => Ok(block),
+        (Some(first), Some(second)) => Err(second.head.error(format!(
+            "only one server block is allowed, and {} is one",
+            first.name
+        ))),
+        _ => Err(document.error("the Redisson settings have no block such as singleServerConfig")),
+    }
+}
+
+fn locate(block: &Block<'_>) -> Result<(Config, Nodes)> {
+    let nodes = match block.name {
+        "singleServerConfig" => Nodes::one(&block.required("address")?, false)?,
+        // Redisson writes to `masterAddress` whatever the replicas have become, and so must we.
+        "masterSlaveServersConfig" => Nodes::one(&block.required("masterAddress")?, false)?,
+        "sentinelServersConfig" => block.nodes("sentinelAddresses", SENTINEL_PORT)?,
+        _ => block.nodes("nodeAddresses", REDIS_PORT)?,
+    };
+    let config = match block.name {
+        "singleServerConfig" => nodes.config(addresses::single),
+        "clusterServersConfig" => nodes.config(Servers::Cluster),
+        "sentinelServersConfig" => {
+            let master = block.required("masterName")?.text()?;
+            nodes.config(|sentinels| Servers::Sentinel { sentinels, master })
+        }
+        _ => nodes.config(Servers::Replicated),
+    };
+    Ok((config, nodes))
+}
+
+fn sentinel_login(mut config: Config, block: &Block<'_>) -> Result<Config> {
+    if let Some(username) = block.get("sentinelUsername")? {
+        config = config.sentinel_username(username.text()?);
+    }
+    if let Some(password) = block.get("sentinelPassword")? {
+        config = config.sentinel_password(password.text()?);
+    }
+    Ok(config)
+}
+
+fn lock_settings(mut config: Config, block: &Block<'_>) -> Result<Config> {
+    if let Some(check) = block.get("checkLockSyncedSlaves")?
+        && !check.parse(parameters::switch)?
+    {
+        config = config.replica_acks(ReplicaAcks::Off);
+    }
+    if let Some(mode) = block.get("shardedSubscriptionMode")? {
+        config = config.cluster_pubsub(mode.parse(|text| {
+            match (text.eq_ignore_ascii_case("auto"), parameters::switch(text)) {
+                (true, _) => Ok(ClusterPubSub::Both),
+                (_, Ok(true)) => Ok(ClusterPubSub::Sharded),
+                (_, Ok(false)) => Ok(ClusterPubSub::Classic),
+                _ => Err("AUTO, ON or OFF"),
+            }
+        })?);
+    }
+    if let Some(mapper) = block.custom("nameMapper", "DefaultNameMapper") {
+        let advice = "this Java class changes every key, and leasehold cannot run it; \
+            set `prefix` (--prefix) to the text that it puts in front of names";
+        Unmet::add(&mut config, &mapper, advice, |s| !s.prefix.is_empty());
+    }
+    if let Some(mapper) = block.custom("natMapper", "DefaultNatMapper") {
+        let cause = "not applied; leasehold connects to the addresses that the servers announce";
+        tracing::warn!("{}", mapper.error(cause));
+    }
+    Ok(config)
+}

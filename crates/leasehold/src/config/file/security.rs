@@ -1,0 +1,174 @@
+//! TLS and login settings in Java's files. Each is honoured or is an error; none is passed over.
+
+use std::path::PathBuf;
+
+use super::document::{Document, Property};
+use super::redisson::Block;
+use super::{Unmet, addresses};
+use crate::config::settings::{Settings, Tls};
+use crate::config::{Config, TlsVerification, parameters};
+use crate::error::Result;
+
+pub(super) fn read_redisson(mut config: Config, block: &Block<'_>) -> Result<Config> {
+    if let Some(resolver) = block.custom("credentialsResolver", "DefaultCredentialsResolver") {
+        config.settings.login.password = None;
+        let advice = "leasehold cannot run this Java class; \
+            set `password` (--password-file) or a `credentials_provider`";
+        Unmet::add(&mut config, &resolver, advice, |settings| {
+            settings.login.password.is_some() || settings.login_provider.is_some()
+        });
+    }
+    read_stores(&mut config, block)?;
+    if config.tls_address {
+        config.tls().verification = verification(block)?;
+        for (protocols, ciphers) in block
+            .places("sslProtocols")
+            .iter()
+            .zip(block.places("sslCiphers"))
+        {
+            check_options(block.document, protocols, &ciphers)?;
+        }
+    }
+    Ok(config)
+}
+
+fn read_stores(config: &mut Config, block: &Block<'_>) -> Result<()> {
+    let all_pem = match block.get("sslKeystoreType")? {
+        Some(kind) => kind.text()?.eq_ignore_ascii_case("pem"),
+        None => false,
+    };
+    let pem = |store: &Property<'_>| -> Result<Option<PathBuf>> {
+        let path = addresses::resource(block.document, store)?;
+        let ending = path.extension().unwrap_or_default();
+        Ok((all_pem || ending == "pem" || ending == "crt").then_some(path))
+    };
+    if let Some(store) = block.get("sslTruststore")? {
+        require_tls(config, &store)?;
+        match pem(&store)? {
+            None => need_ca_file(config, &store),
+            path => config.tls().ca_file = path,
+        }
+    }
+    if let Some(store) = block.get("sslKeystore")? {
+        require_tls(config, &store)?;
+        match (pem(&store)?, block.get("sslKeystorePassword")?) {
+            (Some(path), None) => {
+                config.tls().cert_file = Some(path.clone());
+                config.tls().key_file = Some(path);
+            }
+            _ => need_client_cert(config, &store),
+        }
+    }
+    for factory in block.all("sslTrustManagerFactory") {
+        need_ca_file(config, &factory);
+    }
+    for factory in block.all("sslKeyManagerFactory") {
+        need_client_cert(config, &factory);
+    }
+    Ok(())
+}
+
+/// Redisson writes `STRICT` out in both places, so the first other mode is the one meant.
+fn verification(block: &Block<'_>) -> Result<TlsVerification> {
+    for mode in block.all("sslVerificationMode") {
+        let mode = mode.parse(|text| match text.to_ascii_uppercase().as_str() {
+            "STRICT" => Ok(TlsVerification::Full),
+            "CA_ONLY" => Ok(TlsVerification::CaOnly),
+            "NONE" => Ok(TlsVerification::None),
+            _ => Err("STRICT, CA_ONLY or NONE"),
+        })?;
+        if mode != TlsVerification::Full {
+            return Ok(mode);
+        }
+    }
+    match block.get("sslEnableEndpointIdentification")? {
+        Some(check) if !check.parse(parameters::switch)? => Ok(TlsVerification::CaOnly),
+        _ => Ok(TlsVerification::Full),
+    }
+}
+
+/// Reads the Spring SSL bundle that `name` names.
+pub(super) fn read_bundle(
+    config: &mut Config,
+    document: &Document<'_>,
+    name: &Property<'_>,
+) -> Result<()> {
+    require_tls(config, name)?;
+    let [pem, jks] =
+        ["pem", "jks"].map(|kind| Ok(format!("spring.ssl.bundle.{kind}.{}", name.text()?)));
+    let (pem, jks): (String, String) = (pem?, jks?);
+    for bundle in [&pem, &jks] {
+        let protocols = format!("{bundle}.options.enabled-protocols");
+        check_options(document, &protocols, &format!("{bundle}.options.ciphers"))?;
+    }
+    if !document.has_under(&pem) {
+        if document.has_under(&format!("{jks}.keystore")) {
+            need_client_cert(config, name);
+        }
+        if document.has_under(&format!("{jks}.truststore")) || !document.has_under(&jks) {
+            need_ca_file(config, name);
+        }
+        return Ok(());
+    }
+    let file = |key: &str| -> Result<Option<PathBuf>> {
+        let property = document.filled(&format!("{pem}.{key}"))?;
+        property
+            .map(|p| addresses::resource(document, &p))
+            .transpose()
+    };
+    config.tls().ca_file = file("truststore.certificate")?;
+    match document.filled(&format!("{pem}.keystore.private-key-password"))? {
+        Some(encrypted) => need_client_cert(config, &encrypted),
+        None => {
+            config.tls().cert_file = file("keystore.certificate")?;
+            config.tls().key_file = file("keystore.private-key")?;
+        }
+    }
+    Ok(())
+}
+
+/// We offer TLS 1.2 and 1.3 with rustls's ciphers, so we cannot promise anything narrower.
+fn check_options(document: &Document<'_>, protocols: &str, ciphers: &str) -> Result<()> {
+    let protocols = document.list(protocols)?;
+    if let Some((first, _)) = protocols.first()
+        && protocols
+            .iter()
+            .all(|(_, name)| name.eq_ignore_ascii_case("TLSv1.3"))
+    {
+        return Err(first.error(
+            "leasehold also offers TLS 1.2; set `tls-protocols` on the server and remove this key",
+        ));
+    }
+    match document.list(ciphers)?.first() {
+        Some((first, _)) => Err(first.error(
+            "leasehold cannot choose ciphers; set `tls-ciphers` on the server and remove this key",
+        )),
+        None => Ok(()),
+    }
+}
+
+fn require_tls(config: &Config, at: &Property<'_>) -> Result<()> {
+    match config.tls_address {
+        true => Ok(()),
+        false => Err(at.error(
+            "the address does not ask for TLS; use rediss:// (for a Java key store, with \
+             `tls_ca_file` or `tls_cert_file` in PEM), or remove this key",
+        )),
+    }
+}
+
+fn need_ca_file(config: &mut Config, at: &Property<'_>) {
+    let advice = "leasehold cannot read a Java trust store; export it as PEM \
+        (keytool -list -rfc) and set `tls_ca_file`, for example under a top-level `leasehold:` key";
+    Unmet::add(config, at, advice, |s| has(s, |tls| &tls.ca_file));
+}
+
+fn need_client_cert(config: &mut Config, at: &Property<'_>) {
+    let advice = "leasehold cannot read a Java key store or an encrypted key; export it as PEM \
+        and set `tls_cert_file` and `tls_key_file`, for example under a top-level `leasehold:` key";
+    Unmet::add(config, at, advice, |s| has(s, |tls| &tls.cert_file));
+}
+
+fn has(settings: &Settings, file: fn(&Tls) -> &Option<PathBuf>) -> bool {
+    settings.tls.as_ref().is_some_and(|tls| file(tls).is_some())
+}
