@@ -17,9 +17,13 @@ mod lock;
 #[cfg(feature = "macros")]
 #[doc(hidden)]
 pub mod macro_support;
+#[cfg(feature = "metrics")]
+pub mod metrics;
+pub mod patterns;
 mod protocol;
 mod run;
 mod transport;
+mod value;
 
 pub use client::Client;
 pub use config::{ClusterPubSub, Config, Credentials, ReplicaAcks, TlsVerification};

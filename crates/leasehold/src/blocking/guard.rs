@@ -99,6 +99,8 @@ impl Guard {
 
     blocking_calls! { Guard:
         fn extend(duration: Duration) -> ();
+        fn set_value(value: impl AsRef<[u8]>, ttl: Duration) -> ();
+        fn clear_value() -> ();
     }
 
     plain_calls! { Guard, identity, &Self:

@@ -41,6 +41,7 @@ impl Lock {
     blocking_calls! { Lock:
         fn status() -> Status;
         fn force_unlock() -> bool;
+        fn value() -> Option<Vec<u8>>;
     }
 
     /// As the async [`acquire`](crate::Lock::acquire), with the same errors.

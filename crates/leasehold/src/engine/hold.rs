@@ -16,7 +16,7 @@ use super::retry::backoff;
 use super::terms::{Millis, Terms};
 use super::{Site, lock, observe};
 use crate::error::{Error, Loss, Result};
-use crate::protocol::Held;
+use crate::protocol::{Held, Kind};
 use crate::transport::Call;
 
 mod amend;
@@ -109,6 +109,10 @@ impl Hold {
             hold.lose(Loss::Closed);
         }
         hold
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.subject.kind
     }
 
     pub(super) fn token(&self) -> Option<u64> {

@@ -12,6 +12,7 @@ mod keeper;
 mod lease;
 mod leaving;
 mod majority;
+pub(crate) mod meter;
 pub(crate) mod observe;
 mod owner;
 mod pending;

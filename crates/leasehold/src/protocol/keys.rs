@@ -76,3 +76,8 @@ pub(crate) fn waiting_writers(name: &str) -> Key<'_> {
 pub(crate) fn permit_owners(name: &str) -> Key<'_> {
     pre("leasehold_owners", name)
 }
+
+/// Ours. Hash: the value attached to a lock's name, and who wrote it.
+pub(crate) fn value(name: &str) -> Key<'_> {
+    pre("leasehold_value", name)
+}

@@ -12,6 +12,7 @@ pub(crate) mod reply;
 mod request;
 mod rw;
 mod semaphore;
+pub(crate) mod value;
 
 pub(crate) use kind::{Kind, Nesting, Waiting};
 pub(crate) use reply::{Answer, Grant};

@@ -1,5 +1,6 @@
 //! `leasehold::blocking`.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::{panic, thread};
 
@@ -79,6 +80,8 @@ fn a_writer_downgrades_and_cannot_upgrade() {
 
 #[test]
 fn a_quorum_is_held_on_its_servers() {
+    // The recorder must be there before the first lock of the process.
+    LazyLock::force(&SERVER);
     let servers = [Server::start(), Server::start(), Server::start()];
     let member = |server: &Server| Client::connect(server.url()).unwrap().lock("vote");
     let lock = Lock::quorum(servers.iter().map(member));

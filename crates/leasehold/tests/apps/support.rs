@@ -4,10 +4,12 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use leasehold::{Client, Config};
-use leasehold_testkit::Server;
+use leasehold_testkit::{Proxy, Server};
 
 pub static SERVER: LazyLock<Server> = LazyLock::new(|| {
     crate::logs::capture_warnings();
+    #[cfg(feature = "metrics")]
+    crate::metrics::install();
     Server::start()
 });
 
@@ -25,3 +27,10 @@ pub const fn ms(millis: u64) -> Duration {
 }
 
 pub const MINUTE: Duration = Duration::from_secs(60);
+
+/// A client whose traffic passes through a proxy of its own.
+pub fn proxied() -> (Client, Proxy) {
+    let proxy = SERVER.proxy();
+    let config = Config::from_url(&proxy.url()).unwrap();
+    (Client::connect_lazy(config).unwrap(), proxy)
+}

@@ -71,6 +71,17 @@ impl Hold {
         Ok(())
     }
 
+    /// Sends a call that the server runs only while this hold is there.
+    pub(crate) async fn write(self: &Arc<Self>, call: Call) -> Result<()> {
+        // A local successor would share the owner id, and so let a late copy through.
+        self.live_state()?.may_hand_off = false;
+        if reply::is_found(&self.subject.core.request(&call).await?) {
+            return Ok(());
+        }
+        self.lose(Loss::Vanished);
+        self.live_state().map(drop)
+    }
+
     fn allow_extension(self: &Arc<Self>, ttl: Duration, now: Moment) -> Result<Duration> {
         let mut state = self.live_state()?;
         state.may_hand_off = false;

@@ -1,0 +1,149 @@
+//! One leader among any number of candidates.
+
+use std::time::Duration;
+
+use crate::{Client, Guard, Lock, Loss, Result};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+
+/// An election: a fenced fair lock, whose holder leads. Candidates succeed in order of arrival.
+///
+/// A candidate is named by its client's [label](crate::Config::label). A leader that is killed is
+/// replaced within the client's watchdog length.
+///
+/// ```no_run
+/// # async fn schedule_work(_token: u64) {}
+/// # async fn example(client: leasehold::Client) -> leasehold::Result<()> {
+/// let election = leasehold::patterns::Election::new(&client, "leader:scheduler");
+/// let term = election.campaign().await?;
+/// tokio::select! {
+///     biased;
+///     loss = term.lost() => println!("deposed: {loss}"),
+///     () = schedule_work(term.token()) => term.resign().await?,
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Election {
+    lock: Lock,
+}
+
+impl Election {
+    /// The election of this name. It sends nothing, and makes nobody a candidate.
+    pub fn new(client: &Client, name: impl AsRef<str>) -> Self {
+        Self {
+            lock: client.fair_lock(name).fenced(),
+        }
+    }
+
+    /// Waits until this candidate leads.
+    ///
+    /// # Errors
+    /// As [`Lock::acquire`].
+    ///
+    /// # Cancel safety
+    /// Dropping the future withdraws the candidate.
+    #[track_caller]
+    pub fn campaign(&self) -> impl Future<Output = Result<Term>> + Send + use<'_> {
+        let acquire = self.lock.acquire();
+        async { acquire.await.map(Term) }
+    }
+
+    /// Who leads now, if anybody does. It may be stale on arrival; a leader asks its [`Term`].
+    ///
+    /// # Errors
+    /// As [`Lock::status`].
+    pub async fn leader(&self) -> Result<Option<Leader>> {
+        let status = self.lock.status().await?;
+        Ok(status.holders().first().map(|holder| Leader {
+            name: holder.label().unwrap_or(holder.owner()).into(),
+            // A fair lock reserves no tokens ahead, so the last one issued is the holder's.
+            token: status.token().unwrap_or_default(),
+        }))
+    }
+
+    /// Follows who leads, without standing.
+    pub fn watch(&self) -> Watch {
+        Watch {
+            election: self.clone(),
+            told: None,
+        }
+    }
+}
+
+/// A candidate's time as the leader. Dropping it resigns in the background.
+#[derive(Debug)]
+#[must_use = "dropping a term resigns"]
+pub struct Term(Guard);
+
+impl Term {
+    /// Greater than that of every earlier term. Send it with each write, so that a store can refuse
+    /// a leader that was frozen and does not know yet that it has been replaced.
+    pub fn token(&self) -> u64 {
+        self.0.token().unwrap_or_default()
+    }
+
+    /// Whether this candidate still leads. Once false, it stays false.
+    pub fn is_leading(&self) -> bool {
+        self.0.is_held()
+    }
+
+    /// Completes when the term is lost, as [`Guard::lost`] does.
+    pub async fn lost(&self) -> Loss {
+        self.0.lost().await
+    }
+
+    /// Hands over to the next candidate.
+    ///
+    /// # Errors
+    /// As [`Guard::release`].
+    pub async fn resign(self) -> Result<()> {
+        self.0.release().await
+    }
+}
+
+/// A leader in one of its terms.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Leader {
+    name: String,
+    token: u64,
+}
+
+impl Leader {
+    /// Its client's label, by default its host name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its [`Term::token`].
+    pub fn token(&self) -> u64 {
+        self.token
+    }
+}
+
+/// The changes of leader in an [`Election`].
+#[derive(Debug)]
+pub struct Watch {
+    election: Election,
+    told: Option<Option<Leader>>,
+}
+
+impl Watch {
+    /// Who leads: at once the first time, and from then on when that has changed. `None` is a time
+    /// with no leader. It asks four times a second, so it can miss a shorter term.
+    ///
+    /// # Errors
+    /// As [`Election::leader`]. The watch can be used again afterwards.
+    ///
+    /// # Cancel safety
+    /// Dropping the future loses no change that lasts.
+    pub async fn changed(&mut self) -> Result<Option<Leader>> {
+        loop {
+            let leader = self.election.leader().await?;
+            if self.told.as_ref() != Some(&leader) {
+                return Ok(self.told.insert(leader).clone());
+            }
+            tokio::time::sleep(WATCH_INTERVAL).await;
+        }
+    }
+}

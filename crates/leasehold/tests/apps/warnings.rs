@@ -1,0 +1,49 @@
+//! The warnings that say where a lock was taken.
+
+use leasehold::Client;
+use leasehold_testkit::{eventually, unique_name};
+
+use crate::logs::warnings_about;
+use crate::support::{client, config, ms};
+
+fn place(line: u32) -> String {
+    format!("{}:{line}:", file!())
+}
+
+#[tokio::test]
+async fn a_long_hold_is_logged_once_with_the_place_where_it_was_taken() {
+    let client = Client::connect_lazy(config().long_hold(ms(600)).watchdog(ms(1500))).unwrap();
+    let (long, short) = (unique_name("long-hold"), unique_name("short-hold"));
+    client.lock(&short).run(async |_| ()).await.unwrap();
+    let (_guard, line) = (client.lock(&long).acquire().await.unwrap(), line!());
+    eventually("the warning", || !warnings_about(&long).is_empty()).await;
+    tokio::time::sleep(ms(1100)).await;
+
+    let [warning] = &warnings_about(&long)[..] else {
+        panic!("{:?}", warnings_about(&long));
+    };
+    assert!(warning.contains("held unusually long") && warning.contains(&place(line)));
+    assert!(warnings_about(&short).is_empty());
+}
+
+#[tokio::test]
+async fn a_task_that_waits_for_its_own_guard_is_told_both_places() {
+    let name = unique_name("long-wait");
+    let lock = client().lock(&name);
+    let (_guard, taken) = (lock.acquire().await.unwrap(), line!());
+    let (again, waiting) = (lock.acquire(), line!());
+    let logged = || !warnings_about(&name).is_empty();
+    tokio::select! {
+        _ = again => panic!("a second acquire is a new owner"),
+        () = leasehold_testkit::eventually_within(ms(30_000), "the warning", logged) => {}
+    }
+    let warning = &warnings_about(&name)[0];
+    assert!(
+        warning.contains(&format!("taken_at={}", place(taken))),
+        "{warning}"
+    );
+    assert!(
+        warning.contains(&format!("waiting_at={}", place(waiting))),
+        "{warning}"
+    );
+}
