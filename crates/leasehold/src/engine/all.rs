@@ -9,13 +9,13 @@ use super::clock::Moment;
 use super::hold::Amendment;
 use super::holding::Tenure;
 use super::plan::{Plan, Target};
-use super::wait::Wait;
+use super::wait::{POLL, Wait};
 use crate::error::{Error, Result};
 
 /// A member that waited longer than this for the others has its time limits started anew.
 const NEGLIGIBLE: Duration = Duration::from_millis(5);
-/// Each round ends with a member that lapsed while a later one was awaited.
-const MOST_ROUNDS: usize = 100;
+/// How often a member may lapse while a later one is awaited.
+const MOST_LAPSES: usize = 100;
 
 /// Flattens and sorts the members, and drops those given twice.
 pub(super) fn arrange(given: impl Iterator<Item = Plan>) -> Result<Plan> {
@@ -49,7 +49,7 @@ pub(super) fn arrange(given: impl Iterator<Item = Plan>) -> Result<Plan> {
     Ok(Plan::All(distinct))
 }
 
-/// By name, and for one name on several servers by what every process calls that server.
+/// By name, and then so that members on one server are neighbours.
 fn rank(target: &Target) -> impl Ord + use<> {
     let settings = target.engine.settings();
     let identity = target.engine.transport().identity();
@@ -68,20 +68,17 @@ fn is_same_key(one: &Target, other: &Target) -> bool {
 }
 
 pub(super) async fn acquire(members: &[Plan], wait: Wait, site: Site) -> Result<Option<Tenure>> {
-    for _ in 0..MOST_ROUNDS {
+    let mut lapses = 0;
+    while lapses < MOST_LAPSES {
         let mut taken = Taken::default();
-        for member in members {
-            match member.acquire_member(wait, site).await {
-                Ok(Some(tenure)) => taken.add(member, tenure),
-                Ok(None) => {
-                    taken.give_back(wait).await;
-                    return Ok(None);
-                }
-                Err(error) => return Err(error),
+        if taken.take(members, wait, site).await? {
+            if wait.bound(taken.refresh()).await?? {
+                return Ok(Some(Tenure::all(taken.keep())));
             }
-        }
-        if wait.bound(taken.refresh()).await?? {
-            return Ok(Some(Tenure::all(taken.keep())));
+            lapses += 1;
+        } else if wait == Wait::Once {
+            taken.give_back(wait).await;
+            return Ok(None);
         }
         taken.give_back(wait).await;
         if wait.server_limit() <= Moment::now() {
@@ -105,6 +102,28 @@ struct Member {
 }
 
 impl Taken {
+    /// False if a member stayed busy.
+    async fn take(&mut self, members: &[Plan], wait: Wait, site: Site) -> Result<bool> {
+        let mut last_name = None;
+        for member in members {
+            let name = member.first().map(|target| &target.name);
+            // Processes may call two servers by different addresses, and so order one name on both
+            // differently. Giving up after a random while breaks that deadlock.
+            let wait = match wait {
+                Wait::Until(limit) if name == last_name => {
+                    Wait::Until(limit.min(Moment::now() + POLL.mul_f64(0.5 + fastrand::f64())))
+                }
+                wait => wait,
+            };
+            let Some(tenure) = member.acquire_member(wait, site).await? else {
+                return Ok(false);
+            };
+            self.add(member, tenure);
+            last_name = name;
+        }
+        Ok(true)
+    }
+
     fn add(&mut self, plan: &Plan, tenure: Tenure) {
         let terms = plan.first().map(|target| target.terms);
         self.0.push(Member {

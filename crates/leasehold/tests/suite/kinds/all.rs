@@ -18,7 +18,10 @@ across!(EVERYWHERE, [all: Plain]:
     one_of_many_single_tries_wins,
     losing_one_member_loses_the_guard,
 );
-across!(ONE_SERVER, [all: Plain]: contradictory_sets_are_refused);
+across!(ONE_SERVER, [all: Plain]:
+    contradictory_sets_are_refused,
+    one_name_on_servers_known_by_other_addresses_does_not_deadlock,
+);
 
 fn named(case: &Case, suffix: char) -> String {
     format!("{}-{suffix}", case.name)
@@ -175,4 +178,20 @@ async fn contradictory_sets_are_refused(case: Case) {
             .len(),
         1
     );
+}
+
+async fn one_name_on_servers_known_by_other_addresses_does_not_deadlock(case: Case) {
+    let urls = [Site::Server(0).url(), Site::Server(1).url()];
+    let lazy = |url: &str| {
+        let client = Client::connect_lazy(leasehold::Config::from_url(url).unwrap());
+        client.unwrap().lock(&case.name)
+    };
+    let renamed = |url: &str| lazy(&url.replace("127.0.0.1", "localhost"));
+    let one = Lock::all([lazy(&urls[0]), renamed(&urls[1])]);
+    let other = Lock::all([lazy(&urls[1]), renamed(&urls[0])]);
+    // Started together, each takes its first member and waits for the other's.
+    let both = async { tokio::try_join!(one.run(async |_| ()), other.run(async |_| ())) };
+    leasehold_testkit::within(secs(30), "both are granted", both)
+        .await
+        .unwrap();
 }
