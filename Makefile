@@ -11,8 +11,25 @@ test:
 .PHONY: test-servers
 test-servers:
 	@scripts/need redis-8 valkey-9
-	LEASEHOLD_TEST_SERVER="$(CURDIR)/.tools/redis-8/bin/redis-server" cargo test --all-features --test suite --test topology
-	LEASEHOLD_TEST_SERVER="$(CURDIR)/.tools/valkey-9/bin/valkey-server" cargo test --all-features --test suite --test topology
+	LEASEHOLD_TEST_SERVER="$(CURDIR)/.tools/redis-8/bin/redis-server" cargo test --all-features --test suite --test topology --test inspect
+	LEASEHOLD_TEST_SERVER="$(CURDIR)/.tools/valkey-9/bin/valkey-server" cargo test --all-features --test suite --test topology --test inspect
+
+# Installs from the packaged crates and from a git URL, and takes a real lock with each.
+.PHONY: install-check
+install-check:
+	@scripts/need redis-server
+	scripts/install-check
+
+# The published crates, and each feature alone, on the oldest Rust that we support.
+.PHONY: msrv
+msrv: export PATH := $(CURDIR)/.tools/rust-1.88/bin:$(PATH)
+msrv: export CARGO_TARGET_DIR := $(CURDIR)/target/msrv
+msrv:
+	@scripts/need rust-1.88
+	cargo --version | grep -F 'cargo 1.88' && cargo check --locked -p leasehold-cli
+	for feature in '' $$(sed -n '/^\[features]/,/^$$/s/ = .*//p' crates/leasehold/Cargo.toml); do \
+		cargo check --locked -p leasehold --features "$$feature" || exit; \
+	done
 
 .PHONY: lint
 lint:
