@@ -31,7 +31,7 @@ async fn a_dropped_guard_frees_the_lock(case: Case) {
     assert!(inner.is_held() && is_busy(&b.rival()).await);
     let waiter = b.contend();
     drop(inner);
-    promptly("the waiter holds", waiter).await.unwrap();
+    drop(promptly("the waiter holds", waiter).await.unwrap());
 }
 
 async fn an_acquire_cancelled_before_its_reply_frees_the_lock(case: Case) {
@@ -63,7 +63,7 @@ async fn a_cancelled_waiter_is_not_granted(case: Case) {
     guard.release().await.unwrap();
     eventually("no subscription is left", || !case.is_awaited()).await;
     case.freed().await;
-    promptly("nobody is in the way", a.contend()).await.unwrap();
+    drop(promptly("nobody is in the way", a.contend()).await.unwrap());
 }
 
 async fn a_cancelled_reentry_does_not_keep_the_lock(case: Case) {
@@ -117,7 +117,7 @@ async fn a_killed_holder_blocks_others_for_one_lease(case: Case) {
     assert!(is_busy(&b.rival()).await);
     holder.process.kill();
     assert!(case.ttl_ms() <= LEASE.as_millis() as i64);
-    promptly("the lease ends", b.contend()).await.unwrap();
+    drop(promptly("the lease ends", b.contend()).await.unwrap());
 }
 
 async fn a_program_that_drops_its_guard_and_exits_leaves_no_hold(case: Case) {
@@ -141,7 +141,7 @@ async fn many_names_leave_nothing_behind(case: Case) {
 
     let use_once = async |index: usize| {
         let lock = a.lock_named(&format!("{}-{index}", case.name));
-        if index % 4 == 0 {
+        if index.is_multiple_of(4) {
             return drop(lock.acquire().now_or_never());
         }
         let guard = lock.watchdog(secs(9)).acquire().await.unwrap();

@@ -37,7 +37,7 @@ async fn a_closed_client_stops_renewing(case: Case) {
     assert!(!guard.is_held());
     assert_eq!(guard.lost().await, Loss::Closed);
     assert_matches!(a.lock().try_acquire().await, Err(Error::Closed { .. }));
-    promptly("the lock comes free", b.contend()).await.unwrap();
+    drop(promptly("the lock comes free", b.contend()).await.unwrap());
 }
 
 async fn holds_after_a_lost_one_are_renewed(case: Case) {

@@ -66,7 +66,7 @@ async fn a_hold_that_vanishes_unannounced_is_found_by_polling(case: Case) {
     // Lets the try that follows the subscription go by.
     sleep(ms(300)).await;
     case.wipe();
-    promptly("the waiter holds", waiter).await.unwrap();
+    drop(promptly("the waiter holds", waiter).await.unwrap());
 }
 
 async fn ends_unreachable_on_time(actor: &Actor) {
@@ -115,7 +115,7 @@ async fn a_waiter_rides_out_an_outage(case: Case) {
     guard.release().await.unwrap();
     sleep(secs(2)).await;
     network.each(Proxy::heal);
-    promptly("the waiter holds", waiter).await.unwrap();
+    drop(promptly("the waiter holds", waiter).await.unwrap());
 }
 
 async fn closing_the_client_ends_its_waits(case: Case) {
@@ -145,7 +145,7 @@ async fn a_key_without_expiry_is_polled_slowly() {
     let tries = network.scripts();
     assert!((3..=10).contains(&tries), "{tries} tries in 4 s");
     case.wipe();
-    promptly("a poll finds it free", waiter).await.unwrap();
+    drop(promptly("a poll finds it free", waiter).await.unwrap());
 }
 
 #[tokio::test]
