@@ -12,6 +12,7 @@ mod engine;
 mod error;
 mod guard;
 mod inspect;
+mod latch;
 mod listing;
 mod lock;
 #[cfg(feature = "macros")]
@@ -20,7 +21,9 @@ pub mod macro_support;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 pub mod patterns;
+mod plain_semaphore;
 mod protocol;
+mod rate_limiter;
 mod run;
 mod transport;
 mod value;
@@ -30,9 +33,13 @@ pub use config::{ClusterPubSub, Config, Credentials, ReplicaAcks, TlsVerificatio
 pub use diagnosis::{Finding, Verdict};
 pub use error::{Error, Loss, Result};
 pub use guard::{Guard, GuardRef};
+pub use latch::Latch;
 #[cfg(feature = "macros")]
 #[doc = include_str!("locked.md")]
 pub use leasehold_macros::locked;
 pub use listing::Listing;
 pub use lock::{Lock, RwLock};
+pub use plain_semaphore::PlainSemaphore;
 pub use protocol::inspect::{Holder, Kind, Side, Status};
+pub use protocol::rate_limiter::Rate;
+pub use rate_limiter::{Admission, RateLimiter};

@@ -13,6 +13,7 @@ use super::gate::Gates;
 use super::keeper::{self, Schedule};
 use super::majority::Lag;
 use super::owner::Owners;
+use super::ownerless;
 use super::pending::Pending;
 use super::retry::Retry;
 use crate::config::settings::Settings;
@@ -31,6 +32,7 @@ pub(crate) struct Core {
     pub(super) schedule: Schedule,
     pub(super) pending: Pending,
     pub(super) lag: Lag,
+    pub(super) ownerless: ownerless::Shared,
     /// Set once a grant's remark has been logged.
     pub(super) remarked: AtomicBool,
     closed: AtomicBool,
@@ -135,6 +137,7 @@ impl Engine {
             schedule: Schedule::default(),
             pending: Pending::default(),
             lag: Lag::default(),
+            ownerless: ownerless::Shared::default(),
             remarked: AtomicBool::new(false),
             closed: AtomicBool::new(false),
             settings,

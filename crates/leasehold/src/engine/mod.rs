@@ -15,6 +15,7 @@ mod majority;
 pub(crate) mod meter;
 pub(crate) mod observe;
 mod owner;
+pub(crate) mod ownerless;
 mod pending;
 mod plan;
 mod quorum;

@@ -81,3 +81,29 @@ pub(crate) fn permit_owners(name: &str) -> Key<'_> {
 pub(crate) fn value(name: &str) -> Key<'_> {
     pre("leasehold_value", name)
 }
+
+/// Redisson adds these braces to any name, so the channel of a name with a hash tag is in
+/// another slot than its key.
+pub(crate) fn latch_channel(name: &str) -> Key<'_> {
+    ["redisson_countdownlatch__channel__{", name, "}", ""]
+}
+
+/// A rate limiter's available permits.
+pub(crate) fn rate_value(name: &str) -> Key<'_> {
+    suf(name, "value")
+}
+
+/// Sorted set: a rate limiter's grant -> its time.
+pub(crate) fn rate_grants(name: &str) -> Key<'_> {
+    suf(name, "permits")
+}
+
+/// Ours. The result of the request `id`, for a repeat to find.
+pub(crate) fn request<'a>(name: &'a str, id: &'a str) -> [&'a str; 6] {
+    of(pre("leasehold_request", name), id)
+}
+
+/// `key:id`, for one request or one client.
+pub(crate) fn of<'a>([a, b, c, d]: Key<'a>, id: &'a str) -> [&'a str; 6] {
+    [a, b, c, d, ":", id]
+}

@@ -1,13 +1,18 @@
 //! The key layout, and one folder for each kind: its scripts and typed calls.
 
+pub(crate) mod counter;
 mod fair;
 pub(crate) mod inspect;
 pub(crate) mod keys;
 mod kind;
+pub(crate) mod latch;
 #[cfg(test)]
 mod model_tests;
+pub(crate) mod once;
 mod plain;
+pub(crate) mod plain_semaphore;
 pub(crate) mod prelude;
+pub(crate) mod rate_limiter;
 pub(crate) mod reply;
 mod request;
 mod rw;

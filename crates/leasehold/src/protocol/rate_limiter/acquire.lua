@@ -1,0 +1,41 @@
+-- Takes permits from the window, all or none.
+-- KEYS[1..5]  as in window.lua
+-- ARGV[1]     permits
+-- ARGV[2]     request id
+-- ARGV[3..6]  settings to store if there are none; a rate of 0 for no such default
+-- Reply       0 granted, {0, ms until enough are free}, {3, rate} more than the rate
+local limiter, permits, request_id = KEYS[1], tonumber(ARGV[1]), ARGV[2]
+
+local settings = read_settings(limiter)
+local rate = settings and settings.rate or tonumber(ARGV[3])
+if not settings and rate == 0 then
+  no_rate()
+elseif permits > rate then
+  return {3, rate}
+end
+settings = settings or write_settings(limiter, unpack(ARGV, 3, 6))
+
+local window = open_window(KEYS, settings)
+local grant = with_permits('\16' .. string.sub(redis.sha1hex(request_id), 1, 16), permits)
+local earlier = tonumber(redis.call('zscore', window.grants, grant) or '')
+-- A repeat is charged once, and from now, since its caller has not started yet.
+local charge = earlier and earlier > tonumber(window.edge) and 0 or permits
+local reply = 0
+if charge == 0 or window.free >= charge then
+  redis.call('zadd', window.grants, int(window.now), grant)
+  window.free = window.free - charge
+  drop_old_grants(window)
+else
+  drop_old_grants(window)
+  -- Each grant has a permit at least. Past 1,000 of them, the time given is too early.
+  local missing, free_at = permits - window.free, window.now
+  local oldest = redis.call('zrange', window.grants, 0, math.min(missing, 1000) - 1, 'withscores')
+  for i = 1, #oldest, 2 do
+    if missing > 0 then
+      missing, free_at = missing - permits_of(oldest[i]), oldest[i + 1] + settings.interval
+    end
+  end
+  reply = refused(free_at - window.now)
+end
+close_window(limiter, settings, window)
+return reply

@@ -1,0 +1,90 @@
+//! A rate limiter's settings.
+
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+
+const LONGEST: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+
+/// At most so many permits in any stretch of time of a given length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Rate {
+    permits: u32,
+    interval: Duration,
+    per_client: bool,
+    keep_alive: Option<Duration>,
+}
+
+impl Rate {
+    /// `permits` (1 to 2,147,483,647) in any `interval` (1 ms to 366 days), shared by all clients.
+    /// The limits are checked when the rate is used.
+    pub const fn new(permits: u32, interval: Duration) -> Self {
+        Self {
+            permits,
+            interval,
+            per_client: false,
+            keep_alive: None,
+        }
+    }
+
+    /// Gives each [`Client`](crate::Client), with its clones, the whole rate to itself.
+    pub const fn per_client(mut self) -> Self {
+        self.per_client = true;
+        self
+    }
+
+    /// Lets the limiter's keys, settings included, expire once it has been idle this long: at
+    /// least the interval.
+    pub const fn keep_alive(mut self, idle: Duration) -> Self {
+        self.keep_alive = Some(idle);
+        self
+    }
+
+    /// The permits in each interval.
+    pub const fn permits(&self) -> u32 {
+        self.permits
+    }
+
+    /// The length of the sliding window.
+    pub const fn interval(&self) -> Duration {
+        self.interval
+    }
+
+    /// Whether each client has the whole rate to itself.
+    pub const fn is_per_client(&self) -> bool {
+        self.per_client
+    }
+
+    /// What [`keep_alive`](Self::keep_alive) set.
+    pub const fn idle_expiry(&self) -> Option<Duration> {
+        self.keep_alive
+    }
+
+    /// Checks the limits, and gives the four numbers that the scripts take.
+    pub(super) fn to_numbers(self) -> Result<[i64; 4]> {
+        let is_short_or_long = |idle| !(self.interval..=LONGEST).contains(&idle);
+        let fault = if !(1..=i32::MAX as u32).contains(&self.permits) {
+            "a rate must have 1 to 2147483647 permits"
+        } else if !(Duration::from_millis(1)..=LONGEST).contains(&self.interval) {
+            "a rate's interval must be 1 ms to 366 days"
+        } else if self.keep_alive.is_some_and(is_short_or_long) {
+            "a rate's keep-alive must be from its interval to 366 days"
+        } else {
+            // Rounding down would let more through than was asked for.
+            let millis = |duration: Duration| duration.as_nanos().div_ceil(1_000_000) as i64;
+            let (interval, idle) = (millis(self.interval), self.keep_alive.map_or(0, millis));
+            return Ok([self.permits.into(), interval, self.per_client.into(), idle]);
+        };
+        Err(Error::invalid(format!("{fault}: {self:?}")))
+    }
+
+    pub(super) fn from_numbers([permits, interval, scope, idle]: [u64; 4]) -> Self {
+        Self {
+            permits: permits.try_into().unwrap_or(u32::MAX),
+            interval: Duration::from_millis(interval),
+            per_client: scope == 1,
+            keep_alive: (idle > 0).then(|| Duration::from_millis(idle)),
+        }
+    }
+}
