@@ -4,6 +4,8 @@ mod acl;
 mod cluster;
 mod cluster_failures;
 mod replicas;
+#[cfg(feature = "yaml")]
+mod replicated;
 mod sentinel;
 mod server;
 mod slots;
