@@ -17,6 +17,11 @@ async fn sound_names_work_and_others_are_invalid(url: String) {
         for lock in every_lock(&client, name) {
             assert_mentions(&invalid(lock.try_acquire().await), "hash slot");
         }
+        assert_mentions(&invalid(client.latch(name).count_down().await), "hash slot");
+        assert_mentions(
+            &invalid(client.rate_limiter(name).acquire(1).await),
+            "hash slot",
+        );
     }
 }
 

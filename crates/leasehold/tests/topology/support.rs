@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use leasehold::{Client, Config, Error, Guard, Lock};
+use leasehold::{Client, Config, Error, Guard, Lock, Rate};
 use leasehold_testkit::{Server, eventually, soon};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
@@ -137,6 +137,39 @@ pub async fn use_everything(client: &Client, rival: &Client, name: &str) {
         .resize_semaphore(format!("{name}-permits"), 2)
         .await
         .unwrap();
+    use_latch(client, rival, &format!("{name}-latch")).await;
+    use_limiter(client, &format!("{name}-limiter")).await;
+    use_plain_semaphore(client, &format!("{name}-counter")).await;
+}
+
+async fn use_plain_semaphore(client: &Client, name: &str) {
+    let semaphore = client.plain_semaphore(name);
+    assert!(semaphore.try_set_permits(2).await.unwrap());
+    semaphore.acquire(1).await.unwrap();
+    semaphore.release(1).await.unwrap();
+    assert_eq!(semaphore.drain().await.unwrap(), 2);
+    assert!(semaphore.delete().await.unwrap());
+}
+
+async fn use_latch(client: &Client, rival: &Client, name: &str) {
+    let (latch, watched) = (client.latch(name), rival.latch(name));
+    assert!(latch.try_set_count(1).await.unwrap());
+    let (opened, left) = tokio::join!(watched.wait(), latch.count_down());
+    assert_eq!((opened.unwrap(), left.unwrap()), ((), 0));
+    assert!(latch.try_set_count(2).await.unwrap());
+    assert_eq!(latch.count().await.unwrap(), 2);
+    assert!(latch.delete().await.unwrap());
+}
+
+async fn use_limiter(client: &Client, name: &str) {
+    let limiter = client.rate_limiter(name);
+    limiter.set_rate(Rate::new(2, NEVER)).await.unwrap();
+    limiter.acquire(2).await.unwrap();
+    assert!(!limiter.try_acquire(1).await.unwrap().is_granted());
+    limiter.release(1).await.unwrap();
+    assert!(limiter.update_rate(Rate::new(3, NEVER)).await.unwrap());
+    assert_eq!(limiter.available().await.unwrap(), 2);
+    assert!(limiter.delete().await.unwrap());
 }
 
 #[track_caller]
