@@ -48,3 +48,19 @@ async fn status_when(client: &Client, name: &str, wanted: impl Fn(&Status) -> bo
     })
     .await
 }
+
+#[tokio::test]
+async fn every_call_can_be_spawned() {
+    let (_server, client) = start().await;
+    let calls = tokio::spawn(async move {
+        let lock = client.lock("job");
+        client.status("job").await?;
+        client.force_unlock("job").await?;
+        client.force_unlock_owner("job", JAVA).await?;
+        client.list("*").next_batch().await?;
+        client.diagnose().await?;
+        lock.status().await?;
+        lock.force_unlock().await
+    });
+    assert!(!calls.await.unwrap().unwrap());
+}
