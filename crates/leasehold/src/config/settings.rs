@@ -14,6 +14,8 @@ pub(crate) struct Settings {
     /// Asked at each new connection, in place of `login`.
     pub login_provider: Option<LoginProvider>,
     pub sentinel_login: Login,
+    /// As in Redisson: a sentinel that demands a password gets the data servers' one.
+    pub sentinels_may_share_password: bool,
     pub database: u32,
     pub client_name: Option<String>,
     pub tls: Option<Tls>,
@@ -44,6 +46,7 @@ impl Settings {
             login: Login::default(),
             login_provider: None,
             sentinel_login: Login::default(),
+            sentinels_may_share_password: false,
             database: 0,
             client_name: None,
             tls: None,

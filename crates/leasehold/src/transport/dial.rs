@@ -58,6 +58,26 @@ impl Dialer {
         greeting: &[&str],
     ) -> Result<(Wire, Value)> {
         let login = self.login(peer).await?;
+        let may_share = peer == Peer::Sentinel
+            && self.settings.sentinels_may_share_password
+            && login.password.is_none();
+        match self.greet_as(&login, address, peer, greeting).await {
+            Err(Error::Refused { .. }) if may_share => {
+                let password = self.login(Peer::Server).await?.password;
+                let shared = Login { password, ..login };
+                self.greet_as(&shared, address, peer, greeting).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn greet_as(
+        &self,
+        login: &Login,
+        address: &Address,
+        peer: Peer,
+        greeting: &[&str],
+    ) -> Result<(Wire, Value)> {
         let mut wire = Wire::new(address.clone(), self.socket(address).await?);
         let password = login.password.as_deref();
         let logs_in = login.username.is_some() || password.is_some();

@@ -11,6 +11,8 @@ mod auto_traits;
 mod bad_input;
 mod cleanup;
 mod clocks;
+#[cfg(feature = "yaml")]
+mod config_file;
 mod cost;
 mod fenced;
 mod hand_off;
@@ -18,6 +20,7 @@ mod kinds;
 mod late_requests;
 mod loss;
 mod lost_replies;
+mod ownerless;
 mod reentrant;
 mod renewal;
 mod run;

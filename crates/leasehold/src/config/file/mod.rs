@@ -41,6 +41,12 @@ impl Config {
 }
 
 fn load(path: &Path, environment: Environment<'_>) -> Result<Config> {
+    let mut config = read_either_dialect(path, environment)?;
+    config.settings.sentinels_may_share_password = true;
+    Ok(config)
+}
+
+fn read_either_dialect(path: &Path, environment: Environment<'_>) -> Result<Config> {
     let text = read_text(path)?;
     // Each dialect has its own placeholders, so a file may parse as one and not as the other.
     let variables = |name: &str| Ok(environment(name));

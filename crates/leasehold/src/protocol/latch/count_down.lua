@@ -13,7 +13,7 @@ return once(request, function()
   elseif count < 0 then
     wrong_type('negative number')
   elseif count > 1 then
-    return redis.call('decr', latch)
+    return redis.call('decrby', latch, 1)
   end
   redis.call('del', latch)
   publish(channel, '0')
