@@ -137,6 +137,16 @@ fn an_enclosing_lease_also_ends_the_group_of_a_nested_run() {
     holder.finish().exits(75);
 }
 
+#[test]
+fn a_killed_nested_run_gives_its_group_no_grace() {
+    let host = Host::new();
+    let inner = "leasehold run --watchdog 1h --grace 10m other";
+    let script = r#"trap "" TERM; exec 3>alive; kill -9 $PPID; sleep 60"#;
+    host.run(&format!("leasehold run job -- {inner} -c '{script}'"))
+        .exits(137);
+    eventually_blocking("the group's end", || !host.stubborn_lives());
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_killed_monitor_is_replaced() {
