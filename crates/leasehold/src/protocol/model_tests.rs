@@ -232,7 +232,11 @@ impl Run<'_> {
                 .iter()
                 .filter(|(holder, _)| holder.kind == Kind::Read);
             let markers = server.keys(&format!("{{{name}}}:*:rwlock_timeout:*")).len() as u32;
-            assert_eq!(markers, reads.map(|(_, count)| count).sum(), "{context}");
+            assert_eq!(
+                markers,
+                reads.map(|(_, count)| count).sum::<u32>(),
+                "{context}"
+            );
         }
     }
 }
