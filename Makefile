@@ -45,3 +45,36 @@ lint:
 demo:
 	@scripts/need redis-server
 	cargo run -p leasehold-demo
+
+MAVEN = mvn --batch-mode --quiet --file interop/java
+
+# Real Redisson, for the tests and the benchmark. Both name these versions in their sources too.
+.PHONY: redisson
+redisson:
+	@scripts/need java maven
+	$(MAVEN) -Dredisson.version=4.8.0 compile checkstyle:check
+	$(MAVEN) -Dredisson.version=3.52.0 compile
+
+# `make interop ARGS=fair::` runs the cases whose names have that text.
+.PHONY: interop
+interop: redisson
+	@scripts/need redis-server
+	cargo test -p leasehold-interop -- $(ARGS)
+
+# `make bench ARGS=--help` lists the options. A whole run also redraws the README's chart.
+.PHONY: bench
+bench: redisson
+	@scripts/need redis-server go
+	go build -C bench/go -o "$(CURDIR)/target/bench/go-worker"
+	cargo build --release -p leasehold-bench -p leasehold-cli --features leasehold-bench/rslock
+	"$${CARGO_TARGET_DIR:-target}/release/leasehold-bench" $(or $(ARGS),--chart docs/images/benchmark.svg)
+
+# Shows that the harness works. Its figures mean nothing.
+.PHONY: bench-smoke
+bench-smoke:
+	@scripts/need redis-server go
+	test -z "$$(gofmt -l bench/go | tee /dev/stderr)"
+	go vet -C bench/go
+	cargo test -p leasehold-bench
+	cargo run -p leasehold-bench -- --contenders leasehold,floor --rounds 1 --duration 300ms \
+		--workloads solo,spread,hot,hot-work,fleet,fair,read,write,semaphore,limiter

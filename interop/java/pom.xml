@@ -5,7 +5,7 @@
   <groupId>leasehold</groupId>
   <artifactId>redisson-driver</artifactId>
   <version>0</version>
-  <description>Real Redisson, driven line by line from leasehold's tests</description>
+  <description>Real Redisson, driven line by line by leasehold's tests and benchmark</description>
 
   <properties>
     <redisson.version>4.8.0</redisson.version>

@@ -1,10 +1,10 @@
 package leasehold.interop;
 
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -18,11 +18,12 @@ import org.redisson.config.Config;
 
 /** One Java thread, and so one owner in Redisson's eyes. */
 final class Actor {
-    /** Actors that name the same file share a client, as the threads of a service do. */
+    /** Actors that give the same settings share a client, as the threads of a service do. */
     private static final Map<String, RedissonClient> CLIENTS = new ConcurrentHashMap<>();
 
     private final String name;
     private final ExecutorService thread = Executors.newSingleThreadExecutor();
+    private final Map<List<String>, RLock> locks = new HashMap<>();
     private List<RedissonClient> clients = List.of();
 
     Actor(String name) {
@@ -42,19 +43,21 @@ final class Actor {
     private Object run(Request request) throws IOException, InterruptedException {
         String command = request.text();
         return switch (command) {
-            // connect FILE...: Redisson YAML for one server, Sentinel or Cluster. Several make a RedLock.
+            // connect YAML...: one line of Redisson YAML for each client. Several make a RedLock.
             case "connect" -> {
+                locks.clear();
                 clients = request.rest().stream().map(Actor::clientFor).toList();
                 yield client().getId() + ":" + Thread.currentThread().getId();
             }
-            // disconnect FILE: stops that client's renewals and releases nothing, like a crash.
+            // disconnect: stops the client's renewals and releases nothing, like a crash.
             case "disconnect" -> {
-                CLIENTS.remove(request.text()).shutdown();
+                CLIENTS.values().remove(client());
+                client().shutdown();
                 yield "done";
             }
-            // rewrite-config FROM TO: the same settings, as this version of Redisson writes them.
-            case "rewrite-config" -> {
-                String yaml = read(request.text()).toYAML();
+            // write-config YAML FILE: the same settings, as this version of Redisson writes them.
+            case "write-config" -> {
+                String yaml = parse(request.text()).toYAML();
                 yield Files.writeString(Path.of(request.text()), yaml);
             }
             // count KIND NAME KEY TIMES
@@ -68,8 +71,13 @@ final class Actor {
         };
     }
 
-    @SuppressWarnings("deprecation") // RedissonRedLock, which fleets still use
+    /** An RLock remembers its last lease for an inner unlock, so each is kept. */
     private RLock lock(String kind, String lockName) {
+        return locks.computeIfAbsent(List.of(kind, lockName), absent -> newLock(kind, lockName));
+    }
+
+    @SuppressWarnings("deprecation") // RedissonRedLock, which fleets still use
+    private RLock newLock(String kind, String lockName) {
         return switch (kind) {
             case "plain" -> client().getLock(lockName);
             case "fenced" -> client().getFencedLock(lockName);
@@ -92,15 +100,15 @@ final class Actor {
         return clients.get(0);
     }
 
-    private static RedissonClient clientFor(String file) {
-        return CLIENTS.computeIfAbsent(file, path -> Redisson.create(read(path)));
+    private static RedissonClient clientFor(String yaml) {
+        return CLIENTS.computeIfAbsent(yaml, absent -> Redisson.create(parse(yaml)));
     }
 
-    private static Config read(String file) {
+    private static Config parse(String yaml) {
         try {
-            return Config.fromYAML(Files.readString(Path.of(file)));
-        } catch (IOException failure) {
-            throw new UncheckedIOException(failure);
+            return Config.fromYAML(yaml);
+        } catch (Exception failure) { // checked in 3.52, unchecked in 4.x
+            throw new IllegalArgumentException(failure);
         }
     }
 }

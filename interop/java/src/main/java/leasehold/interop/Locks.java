@@ -32,7 +32,6 @@ final class Locks {
             case "getHoldCount" -> lock.getHoldCount();
             case "remainTimeToLive" -> lock.remainTimeToLive();
             case "lockAndGetToken" -> ((RFencedLock) lock).lockAndGetToken();
-            case "tryLockAndGetToken" -> ((RFencedLock) lock).tryLockAndGetToken();
             case "getToken" -> ((RFencedLock) lock).getToken();
             default -> throw Request.unknown(method);
         };

@@ -1,0 +1,97 @@
+//! Who is measured, and with which settings.
+
+use std::fmt;
+use std::process::Command;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::job::Kind;
+use crate::workload::Workload;
+
+/// The longest pause between tries, for the contenders that poll.
+const PAUSES: [&str; 3] = ["2ms", "10ms", "50ms"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Contender {
+    Leasehold,
+    LeaseholdNoHandoff,
+    Floor,
+    Redisson,
+    Rslock,
+    Redsync,
+    Rueidislock,
+}
+
+impl Contender {
+    pub fn enters(self, workload: &Workload) -> bool {
+        match self {
+            Self::Leasehold | Self::Redisson => true,
+            Self::LeaseholdNoHandoff => workload.kind == Kind::Plain && workload.is_contended(),
+            _ => workload.kind == Kind::Plain,
+        }
+    }
+
+    /// The settings to try. The fastest one is measured.
+    pub fn settings(self, workload: &Workload) -> Vec<String> {
+        let pauses = if workload.is_contended() {
+            &PAUSES[..]
+        } else {
+            &PAUSES[..1]
+        };
+        let pairs = |firsts: &[&str], seconds: &[&str]| {
+            let with = |first| {
+                seconds
+                    .iter()
+                    .map(move |second| format!("{first}/{second}"))
+            };
+            firsts.iter().flat_map(with).collect()
+        };
+        match self {
+            Self::Leasehold | Self::LeaseholdNoHandoff | Self::Rueidislock => vec!["-".to_owned()],
+            Self::Floor | Self::Rslock => pauses.iter().map(ToString::to_string).collect(),
+            Self::Redsync => pairs(&["go-redis", "rueidis"], pauses),
+            Self::Redisson => pairs(&["sync", "async"], &["2", "32"]),
+        }
+    }
+
+    /// The command that starts one worker. Paths are those that `make bench` builds.
+    pub fn command(self, urls: &[String], threads: usize) -> Result<Command> {
+        const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+        let mut command;
+        match self {
+            Self::Redisson => {
+                let built = format!("{ROOT}/interop/java/target/{REDISSON_VERSION}");
+                command = Command::new("java");
+                command
+                    .args(["-XX:+UseParallelGC", "-Xmx1g"])
+                    .arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+                    .args(["-cp", &format!("{built}/classes:{built}/lib/*")])
+                    .arg("leasehold.bench.Worker");
+            }
+            Self::Redsync | Self::Rueidislock => {
+                command = Command::new(format!("{ROOT}/target/bench/go-worker"));
+                command.arg(self.to_string());
+            }
+            _ => {
+                command = Command::new(std::env::current_exe()?);
+                command.args([
+                    "--threads",
+                    &threads.to_string(),
+                    "worker",
+                    &self.to_string(),
+                ]);
+            }
+        }
+        command.args(urls);
+        Ok(command)
+    }
+}
+
+pub const REDISSON_VERSION: &str = "4.8.0";
+
+impl fmt::Display for Contender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}

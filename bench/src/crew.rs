@@ -1,0 +1,108 @@
+//! A contender's worker processes. They live for the whole run, so a JVM warms up once.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use leasehold_testkit::Process;
+
+use crate::contender::Contender;
+use crate::job::{Job, Tally};
+use crate::workload::Workload;
+
+/// A worker that is silent for this long is taken to hang.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+pub struct Crew {
+    pub contender: Contender,
+    pub workers: Vec<Worker>,
+}
+
+impl Crew {
+    pub fn start(
+        contender: Contender,
+        urls: &[String],
+        size: usize,
+        threads: usize,
+    ) -> Result<Self> {
+        let workers = (0..size).map(|_| Worker::start(contender, urls, threads));
+        Ok(Self {
+            contender,
+            workers: workers.collect::<Result<_>>()?,
+        })
+    }
+}
+
+/// A job on a name that nothing has used before.
+pub fn job_for(workload: &Workload, setting: &str, duration: Duration) -> Job {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let name = format!("bench:{}", NEXT.fetch_add(1, Ordering::Relaxed));
+    Job {
+        kind: workload.kind,
+        tasks: workload.tasks,
+        name_each: workload.name_each,
+        counter: workload.counter.then(|| format!("{name}:counter")),
+        name,
+        duration,
+        setting: setting.to_owned(),
+    }
+}
+
+/// Runs one job on all of these workers at once.
+pub fn run(workers: &mut [Worker], job: &Job) -> Result<Vec<Tally>> {
+    for worker in workers.iter_mut() {
+        worker.send(&job.to_string())?;
+    }
+    workers
+        .iter()
+        .map(|worker| worker.answer()?.parse())
+        .collect()
+}
+
+pub struct Worker {
+    contender: Contender,
+    pub pid: u32,
+    process: Process,
+    answers: Receiver<String>,
+}
+
+impl Worker {
+    pub fn start(contender: Contender, urls: &[String], threads: usize) -> Result<Self> {
+        let mut command = contender.command(urls, threads)?;
+        let mut process = Process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
+        let stdout = BufReader::new(process.child().stdout.take().context("no stdout")?);
+        let (sender, answers) = channel();
+        std::thread::spawn(move || {
+            let mut lines = stdout.lines().map_while(Result::ok);
+            lines.try_for_each(|line| sender.send(line))
+        });
+        let worker = Self {
+            contender,
+            pid: process.child().id(),
+            process,
+            answers,
+        };
+        let greeting = worker.answer()?;
+        ensure!(greeting == "ready", "{contender} said {greeting:?}");
+        Ok(worker)
+    }
+
+    /// Returns how many bytes the worker grew by.
+    pub fn hold(&mut self, name: &str, count: usize) -> Result<f64> {
+        self.send(&format!("hold {name} {count}"))?;
+        Ok(self.answer()?.parse()?)
+    }
+
+    fn send(&mut self, line: &str) -> Result<()> {
+        let stdin = self.process.child().stdin.as_mut().context("no stdin")?;
+        Ok(stdin.write_all(format!("{line}\n").as_bytes())?)
+    }
+
+    fn answer(&self) -> Result<String> {
+        let answer = self.answers.recv_timeout(PATIENCE);
+        answer.with_context(|| format!("the {} worker failed or hangs", self.contender))
+    }
+}

@@ -1,0 +1,59 @@
+//! Measures leasehold beside its peers. `docs/performance.md` gives the method.
+
+mod chart;
+mod contender;
+mod contest;
+mod crew;
+mod extras;
+mod figures;
+mod job;
+mod options;
+mod probe;
+mod report;
+mod worker;
+mod workload;
+
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::Parser;
+
+use contest::Contest;
+use options::{Options, Role};
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    if let Some(Role::Worker { contender, urls }) = &options.role {
+        return worker::serve(*contender, urls, options.threads);
+    }
+    let started = Instant::now();
+    let output = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target/bench");
+    fs::create_dir_all(&output)?;
+
+    // Each part is saved as it comes, so that a late failure loses nothing.
+    let mut markdown = String::new();
+    let mut publish = |part: String| {
+        println!("{part}");
+        markdown = format!("{markdown}{part}\n");
+        fs::write(output.join("report.md"), &markdown)
+    };
+
+    let mut contest = Contest::start(&options)?;
+    publish(report::conditions(&options, &contest.server)?)?;
+    let entries = contest.run()?;
+    if !entries.is_empty() {
+        publish(report::tables(&entries))?;
+        fs::write(output.join("results.json"), report::json(&entries))?;
+        let chart = options.chart.clone();
+        let chart = chart.unwrap_or_else(|| output.join("chart.svg"));
+        fs::write(chart, chart::draw(&entries))?;
+    }
+    for extra in options.extras() {
+        eprintln!("extra: {extra:?}");
+        publish(extra.measure(&options, &mut contest)?)?;
+    }
+    eprintln!("took {:.0?}; see {}", started.elapsed(), output.display());
+    Ok(())
+}

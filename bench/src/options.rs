@@ -1,0 +1,90 @@
+//! The command line.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
+use clap::{Parser, Subcommand, ValueEnum};
+
+use crate::contender::Contender;
+use crate::extras::Extra;
+use crate::workload::{self, Workload};
+
+/// Measures leasehold beside its peers. Lists take commas; with none given, everything runs.
+#[derive(Debug, Parser)]
+pub struct Options {
+    /// Only these workloads, and no extras unless they are named too
+    #[arg(short, long, value_delimiter = ',',
+        value_parser = PossibleValuesParser::new(workload::ALL.map(|it| it.name)))]
+    workloads: Vec<String>,
+
+    /// Only these extras, and no workloads unless they are named too
+    #[arg(short, long, value_delimiter = ',')]
+    extras: Vec<Extra>,
+
+    /// Only these contenders
+    #[arg(short, long, value_delimiter = ',', hide_default_value = true,
+        default_values_t = Contender::value_variants().to_vec())]
+    pub contenders: Vec<Contender>,
+
+    /// How often each contender runs each workload
+    #[arg(short, long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    pub rounds: u32,
+
+    /// How long each of those runs takes
+    #[arg(short, long, default_value = "1s", value_parser = humantime::parse_duration)]
+    pub duration: Duration,
+
+    /// How long the first JVM warms up, and then the other three
+    #[arg(long, default_value = "60s", value_parser = humantime::parse_duration)]
+    pub warm_up: Duration,
+
+    /// Tokio worker threads of every Rust contender
+    #[arg(long, value_parser = RangedU64ValueParser::<usize>::new().range(1..),
+        default_value_t = std::thread::available_parallelism().map_or(1, NonZero::get))]
+    pub threads: usize,
+
+    /// How many locks the `held` extra takes. Redisson takes only the first count
+    #[arg(long, value_delimiter = ',', default_value = "100000,1000000",
+        value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    pub held: Vec<usize>,
+
+    /// Where to draw the chart [default: chart.svg beside results.json, in target/bench]
+    #[arg(long)]
+    pub chart: Option<PathBuf>,
+
+    #[command(subcommand)]
+    pub role: Option<Role>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Role {
+    /// Be a worker process.
+    #[command(hide = true)]
+    Worker {
+        contender: Contender,
+        #[arg(required = true)]
+        urls: Vec<String>,
+    },
+}
+
+impl Options {
+    fn runs_everything(&self) -> bool {
+        self.workloads.is_empty() && self.extras.is_empty()
+    }
+
+    pub fn workloads(&self) -> impl Iterator<Item = Workload> {
+        let is_named = |name| self.workloads.iter().any(|named| named == name);
+        let all = workload::ALL.into_iter();
+        all.filter(move |it| self.runs_everything() || is_named(it.name))
+    }
+
+    pub fn extras(&self) -> &[Extra] {
+        if self.runs_everything() {
+            Extra::value_variants()
+        } else {
+            &self.extras
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! leasehold, with its defaults.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use futures_util::future::try_join_all;
+use leasehold::{Client, Config, Guard, Lock, Rate, RateLimiter};
+
+use super::Player;
+use super::tasks::{self, Cycle, Section};
+use crate::job::{Job, Kind, Tally};
+use crate::probe::resident_bytes;
+
+const PERMITS: u32 = 8;
+const RATE: u32 = 10_000_000;
+const ACQUIRES_IN_FLIGHT: usize = 256;
+
+pub struct Ours {
+    url: String,
+    clients: Vec<Client>,
+    held: Vec<Guard>,
+}
+
+impl Ours {
+    pub async fn connect(urls: &[String], hand_off: bool) -> Result<Self> {
+        let mut clients = Vec::new();
+        for url in urls {
+            clients.push(Client::connect_with(Config::from_url(url)?.hand_off(hand_off)).await?);
+        }
+        Ok(Self {
+            url: urls[0].clone(),
+            clients,
+            held: Vec::new(),
+        })
+    }
+}
+
+impl Player for Ours {
+    async fn run(&self, job: &Job) -> Result<Tally> {
+        let (url, client) = (&self.url, &self.clients[0]);
+        match job.kind {
+            Kind::Plain => tasks::run(url, job, |name| client.lock(name)).await,
+            Kind::Fair => tasks::run(url, job, |name| client.fair_lock(name)).await,
+            Kind::Read => tasks::run(url, job, |name| client.rw_lock(name).read()).await,
+            Kind::Write => tasks::run(url, job, |name| client.rw_lock(name).write()).await,
+            Kind::Semaphore => tasks::run(url, job, |name| client.semaphore(name, PERMITS)).await,
+            Kind::Quorum => {
+                let quorum = |name| Lock::quorum(self.clients.iter().map(|it| it.lock(&name)));
+                tasks::run(url, job, quorum).await
+            }
+            Kind::Limiter => {
+                let limiter = client.rate_limiter(&job.name);
+                limiter
+                    .try_set_rate(Rate::new(RATE, Duration::from_secs(1)))
+                    .await?;
+                tasks::run(url, job, |_| limiter.clone()).await
+            }
+            Kind::Ping => bail!("only the floor pings"),
+        }
+    }
+
+    /// The growth includes the guards themselves, and whatever the allocator wastes.
+    async fn hold(&mut self, name: &str, count: usize) -> Result<u64> {
+        let client = &self.clients[0];
+        let before = resident_bytes(std::process::id())?;
+        self.held.reserve_exact(count);
+        for first in (0..count).step_by(ACQUIRES_IN_FLIGHT) {
+            let acquire =
+                |index| async move { client.lock(format!("{name}:{index}")).acquire().await };
+            let indexes = first..count.min(first + ACQUIRES_IN_FLIGHT);
+            self.held.extend(try_join_all(indexes.map(acquire)).await?);
+        }
+        Ok(resident_bytes(std::process::id())?.saturating_sub(before))
+    }
+}
+
+impl Cycle for Lock {
+    async fn once(&mut self, section: &mut Section) -> Result<()> {
+        let guard = self.acquire().await?;
+        section.run().await?;
+        Ok(guard.release().await?)
+    }
+}
+
+impl Cycle for RateLimiter {
+    async fn once(&mut self, _: &mut Section) -> Result<()> {
+        Ok(self.acquire(1).await?)
+    }
+}

@@ -1,0 +1,97 @@
+//! What is measured.
+
+use crate::job::Kind;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Workload {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub kind: Kind,
+    pub processes: usize,
+    /// In each process.
+    pub tasks: usize,
+    pub name_each: bool,
+    pub counter: bool,
+}
+
+impl Workload {
+    pub fn is_contended(&self) -> bool {
+        self.tasks > 1 && !self.name_each
+    }
+}
+
+const HOT: Workload = Workload {
+    name: "hot",
+    about: "64 tasks, one name, empty section",
+    kind: Kind::Plain,
+    processes: 1,
+    tasks: 64,
+    name_each: false,
+    counter: false,
+};
+
+pub const SOLO: Workload = Workload {
+    name: "solo",
+    about: "one task, one name",
+    tasks: 1,
+    ..HOT
+};
+
+pub const SPREAD: Workload = Workload {
+    name: "spread",
+    about: "256 tasks, a name each",
+    tasks: 256,
+    name_each: true,
+    ..HOT
+};
+
+pub const ALL: [Workload; 10] = [
+    SOLO,
+    SPREAD,
+    HOT,
+    Workload {
+        name: "hot-work",
+        about: "64 tasks, one name, GET and SET inside",
+        counter: true,
+        ..HOT
+    },
+    Workload {
+        name: "fleet",
+        about: "4 processes of 16 tasks, one name, GET and SET inside",
+        processes: 4,
+        tasks: 16,
+        counter: true,
+        ..HOT
+    },
+    Workload {
+        name: "fair",
+        about: "64 tasks, one fair lock, empty section",
+        kind: Kind::Fair,
+        ..HOT
+    },
+    Workload {
+        name: "read",
+        about: "64 tasks, one read lock, empty section",
+        kind: Kind::Read,
+        ..HOT
+    },
+    Workload {
+        name: "write",
+        about: "64 tasks, one write lock, GET and SET inside",
+        kind: Kind::Write,
+        counter: true,
+        ..HOT
+    },
+    Workload {
+        name: "semaphore",
+        about: "64 tasks, 8 leased permits, empty section",
+        kind: Kind::Semaphore,
+        ..HOT
+    },
+    Workload {
+        name: "limiter",
+        about: "64 tasks, one rate limiter that never refuses",
+        kind: Kind::Limiter,
+        ..HOT
+    },
+];

@@ -1,0 +1,72 @@
+//! leasehold and real Redisson on the same keys. Each case runs for each version and deployment.
+
+mod config;
+mod counter;
+mod fair;
+mod limits;
+mod locks;
+mod permits;
+mod read_write;
+mod several;
+mod tokens;
+mod wake;
+mod world;
+
+use leasehold_interop::VERSIONS;
+use libtest_mimic::{Arguments, Trial};
+
+use world::{Site, World};
+
+/// Registers `async fn(&World, ..)` cases under their names, with the same extra arguments.
+macro_rules! cases {
+    ($suite:expr, $sites:expr, $($case:ident $(($argument:expr))?),+ $(,)?) => {$(
+        let module = module_path!().rsplit("::").next().unwrap();
+        let name = [module, stringify!($case), $(&format!("{}", $argument))?].join("::");
+        $suite.add(&name, $sites, async move |world| $case(world $(, $argument)?).await);
+    )+};
+}
+pub(crate) use cases;
+
+#[derive(Default)]
+struct Suite(Vec<Trial>);
+
+impl Suite {
+    fn add(
+        &mut self,
+        name: &str,
+        sites: &[Site],
+        case: impl AsyncFn(&World) + Copy + Send + 'static,
+    ) {
+        for &site in sites {
+            for version in VERSIONS {
+                self.0.push(Trial::test(
+                    format!("{name}::{site:?}::{version}"),
+                    move || {
+                        let mut runtime = tokio::runtime::Builder::new_current_thread();
+                        let run = async { case(&World::new(site, version).await).await };
+                        runtime.enable_all().build()?.block_on(run);
+                        Ok(())
+                    },
+                ));
+            }
+        }
+    }
+}
+
+fn main() {
+    let mut suite = Suite::default();
+    locks::register(&mut suite);
+    tokens::register(&mut suite);
+    fair::register(&mut suite);
+    read_write::register(&mut suite);
+    permits::register(&mut suite);
+    limits::register(&mut suite);
+    several::register(&mut suite);
+    config::register(&mut suite);
+    counter::register(&mut suite);
+
+    let mut arguments = Arguments::from_args();
+    // The cases mostly wait for leases.
+    arguments.test_threads.get_or_insert(16);
+    libtest_mimic::run(&arguments, suite.0).exit();
+}
