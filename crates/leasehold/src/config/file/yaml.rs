@@ -88,7 +88,11 @@ impl<'a> Reader<'a> {
                     let has_tab = |text: &str| text.trim_start_matches(' ').starts_with('\t');
                     line += rest.position(has_tab).unwrap_or(0);
                 }
-                broken(line, &format!("not valid YAML: {cause}"))
+                let hint = hint(
+                    cause,
+                    self.text.lines().skip(line.saturating_sub(2)).take(2),
+                );
+                broken(line, &format!("not valid YAML: {cause}{hint}"))
             }
         }
     }
@@ -159,6 +163,17 @@ impl<'a> Reader<'a> {
                 _ => (Some(String::new()), line),
             },
         })
+    }
+}
+
+/// For what comes of pasting from a web page, or of an unquoted password.
+fn hint<'a>(cause: &str, mut nearby: impl Iterator<Item = &'a str>) -> &'static str {
+    if nearby.any(|line| line.contains('\u{a0}')) {
+        "; replace the no-break space on this line or the one before with a plain one"
+    } else if cause == "unexpected character" {
+        "; quote a value that starts with @, % or `, and remove any ``` fence"
+    } else {
+        ""
     }
 }
 

@@ -121,6 +121,11 @@ fn a_broken_file_gives_the_file_the_line_and_the_cause() {
     ] {
         assert_refused(&format!("{SINGLE}{third_line}\n"), expected);
     }
+    assert_refused(&format!("```yaml\n{SINGLE}```"), "``` fence");
+    assert_refused(
+        &format!("{SINGLE}  password:\u{a0}hush\n  database: 1"),
+        "no-break",
+    );
     assert_refused("", "names no Redis server");
     assert_refused("server:\n  port: 80\n", "names no Redis server");
     assert_refused("spring.redis.password=hush", "app.yml:1: expected YAML");
