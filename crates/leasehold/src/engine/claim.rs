@@ -33,6 +33,7 @@ pub(super) struct Claim<'a> {
     doubt: Option<Owner>,
     /// Something of this claim may be in Redis.
     left_traces: bool,
+    ever_in_doubt: bool,
     late_grants: u32,
 }
 
@@ -45,13 +46,14 @@ impl<'a> Claim<'a> {
             beneath: None,
             doubt: None,
             left_traces: false,
+            ever_in_doubt: false,
             late_grants: 0,
         }
     }
 
-    pub fn waiting(mut self) -> Self {
+    pub fn waiting(mut self, spare_ticket: Option<Owner>) -> Self {
         if self.subject.kind.traits().waiting != Waiting::Nothing {
-            self.ticket = Some(self.subject.core.owners.next());
+            self.ticket = spare_ticket.or_else(|| Some(self.subject.core.owners.next()));
         }
         self
     }
@@ -64,6 +66,11 @@ impl<'a> Claim<'a> {
     pub fn channel(&self) -> String {
         let ticket = self.ticket_text().unwrap_or_default();
         self.subject.kind.channel(&self.subject.name, &ticket)
+    }
+
+    /// The ticket, after a grant, unless a request that carries it may still land.
+    pub fn spare_ticket(&self) -> Option<Owner> {
+        self.ticket.filter(|_| !self.ever_in_doubt)
     }
 
     /// One try. `crowded` says that local tasks wait behind this one.
@@ -122,6 +129,7 @@ impl<'a> Claim<'a> {
     fn accept(&mut self, grant: Grant, owner: Owner, sent: Moment) -> Result<Outcome> {
         let (subject, in_doubt) = (self.subject, self.doubt.take().is_some());
         self.left_traces = false;
+        self.ever_in_doubt |= in_doubt;
         if let Some(remark) = grant.remark
             && !subject.core.remarked.swap(true, Ordering::Relaxed)
         {

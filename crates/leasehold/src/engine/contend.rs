@@ -34,8 +34,8 @@ pub(super) async fn acquire(
     }
 
     let (core, started) = (&subject.core, Moment::now());
-    let mut claim = Claim::new(subject, site).waiting();
-    let mut seat = core.gates.join(subject, site);
+    let (mut seat, spare_ticket) = core.gates.join(subject, site);
+    let mut claim = Claim::new(subject, site).waiting(spare_ticket);
     let mut retry = core.retry(wait.limit());
     let mut look_for_local_holder_at = started + LONG_WAIT;
     loop {
@@ -45,13 +45,13 @@ pub(super) async fn acquire(
             Turn::Handed(hold) if hold.deadline().is_ok() => return Ok(Some(hold)),
             Turn::Handed(lapsed) => {
                 drop(lapsed.leave());
-                seat = core.gates.join(subject, site);
+                (seat, _) = core.gates.join(subject, site);
                 continue;
             }
         };
         match wait.bound(claim.ask(crowded)).await {
             Ok(Ok(Outcome::Granted(hold, room))) => {
-                seat.granted(Some(&hold), room);
+                seat.granted(Some(&hold), room, claim.spare_ticket());
                 return Ok(Some(hold));
             }
             Ok(Ok(Outcome::Refused(expires_in))) => {

@@ -16,8 +16,13 @@ use crate::protocol::{Kind, Waiting};
 use crate::transport::Subscription;
 
 mod seat;
+mod spares;
 
 pub(super) use seat::{Seat, Turn};
+use spares::Spares;
+
+/// A subscription, and the bell that it rings.
+type Watch = (Arc<Notify>, Subscription);
 
 /// The least time for which a process that has released leaves the lock to others.
 const COURTESY: Duration = Duration::from_millis(1);
@@ -64,6 +69,7 @@ struct Inner {
     gates: HashMap<Key, Gate>,
     /// Courtesy that is owed on names with no gate.
     courtesies: HashMap<Key, Moment>,
+    spares: Spares,
     seats_given: u64,
 }
 
@@ -81,7 +87,7 @@ struct Gate {
     holder: Option<Owner>,
     /// The last release told other processes.
     contested: bool,
-    watch: Option<(Arc<Notify>, Subscription)>,
+    watch: Option<Watch>,
 }
 
 struct Waiter {
@@ -121,17 +127,21 @@ impl Gate {
 }
 
 impl Gates {
-    pub fn join<'a>(&'a self, subject: &'a Subject, site: Site) -> Seat<'a> {
+    /// With the ticket to wait under, if the seat already listens on that ticket's channel.
+    pub fn join<'a>(&'a self, subject: &'a Subject, site: Site) -> (Seat<'a>, Option<Owner>) {
         let mut key = Key::shared(subject);
         let slot = Arc::new(Slot::default());
         let inner = &mut *lock(&self.inner);
         inner.seats_given += 1;
         let number = inner.seats_given;
+        let (mut ticket, mut watch) = (None, None);
         if subject.kind.traits().waiting == Waiting::Place {
+            (ticket, watch) = inner.spares.arrive(key.clone()).unzip();
             key.lane = Lane::Own(number);
         }
         let gate = inner.gates.entry(key.clone()).or_insert_with(|| Gate {
             quiet_until: inner.courtesies.get(&key).copied().unwrap_or_default(),
+            watch,
             ..Gate::default()
         });
         let patient = gate.busy_until != Moment::PAST;
@@ -144,7 +154,7 @@ impl Gates {
             asking: false,
             patient,
         });
-        Seat::new(self, subject, key, number, slot)
+        (Seat::new(self, subject, key, number, slot), ticket)
     }
 
     /// Gives the head a hold that `successor` makes, if it waits idly on the same terms.

@@ -57,19 +57,6 @@ impl Plan {
         Self::Invalid(Box::new(error))
     }
 
-    /// Every lock that it is made of.
-    pub fn targets(&self) -> Result<Vec<&Target>> {
-        match self {
-            Self::One(target) => Ok(vec![target]),
-            Self::Quorum(targets) => Ok(targets.iter().collect()),
-            Self::All(members) => {
-                let members: Result<Vec<_>> = members.iter().map(Self::targets).collect();
-                Ok(members?.concat())
-            }
-            Self::Invalid(error) => Err((**error).clone()),
-        }
-    }
-
     /// Changes every lock that it is made of.
     pub fn adjust(&mut self, change: &impl Fn(&mut Target) -> Result<()>) -> Result<()> {
         match self {

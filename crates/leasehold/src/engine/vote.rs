@@ -63,7 +63,7 @@ pub(super) async fn acquire(targets: &[Target], wait: Wait, site: Site) -> Resul
     };
     let subjects: Vec<_> = targets.iter().map(member).collect();
     let first = &subjects[0];
-    let mut seat = (wait != Wait::Once).then(|| first.core.gates.join(first, site));
+    let mut seat = (wait != Wait::Once).then(|| first.core.gates.join(first, site).0);
     let mut retry = first.core.retry(wait.server_limit());
     let mut watched = None;
     let fresh_claims = || {
@@ -89,7 +89,7 @@ pub(super) async fn acquire(targets: &[Target], wait: Wait, site: Site) -> Resul
         check_independent(targets)?;
         if round.grants.live() >= majority::of(targets.len()) {
             if let Some(seat) = seat {
-                seat.granted(None, 0);
+                seat.granted(None, 0, None);
             }
             let quorum = Quorum::start(
                 targets.to_vec(),

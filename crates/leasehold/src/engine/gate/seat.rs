@@ -7,10 +7,11 @@ use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 use tokio::sync::Notify;
 
-use super::{Gate, Gates, Key, Slot};
+use super::{Gate, Gates, Key, Lane, Slot};
 use crate::engine::clock::Moment;
 use crate::engine::hold::Hold;
 use crate::engine::lock;
+use crate::engine::owner::Owner;
 use crate::engine::plan::Subject;
 use crate::engine::wait::{POLL, poll_delay};
 
@@ -85,9 +86,9 @@ impl<'a> Seat<'a> {
     }
 
     /// Leaves the queue with a hold, and lets in as many as the server has room for.
-    pub fn granted(mut self, hold: Option<&Hold>, room: usize) {
+    pub fn granted(mut self, hold: Option<&Hold>, room: usize, spare_ticket: Option<Owner>) {
         let exclusive = self.subject.kind.traits().exclusive;
-        self.leave(|gate| {
+        self.leave(spare_ticket, |gate| {
             let now = Moment::now();
             gate.learn_busy(now);
             if let Some(hold) = hold.filter(|_| exclusive) {
@@ -165,7 +166,7 @@ impl<'a> Seat<'a> {
         Some(act(gate, place))
     }
 
-    fn leave(&mut self, tell_others: impl FnOnce(&mut Gate)) {
+    fn leave(&mut self, spare_ticket: Option<Owner>, tell_others: impl FnOnce(&mut Gate)) {
         if !std::mem::take(&mut self.seated) {
             return;
         }
@@ -178,7 +179,12 @@ impl<'a> Seat<'a> {
         };
         gate.waiters.remove(place);
         if gate.waiters.is_empty() {
-            inner.gates.remove(&self.key);
+            let watch = inner.gates.remove(&self.key).and_then(|gate| gate.watch);
+            if let Lane::Own(_) = self.key.lane {
+                inner
+                    .spares
+                    .depart(&Key::shared(self.subject), spare_ticket.zip(watch));
+            }
             return;
         }
         tell_others(gate);
@@ -190,7 +196,7 @@ impl<'a> Seat<'a> {
 
 impl Drop for Seat<'_> {
     fn drop(&mut self) {
-        self.leave(|_| {});
+        self.leave(None, |_| {});
         let unclaimed = lock(&self.slot.handed).take();
         drop(unclaimed.map(|hold| hold.leave()));
     }

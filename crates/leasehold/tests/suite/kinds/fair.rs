@@ -18,7 +18,10 @@ across!(EVERYWHERE, [fair: Fair]:
     a_java_waiter_is_dropped_only_once_its_score_has_passed,
     a_waiter_whose_request_timed_out_leaves_the_queue,
 );
-across!(ONE_SERVER, [fair: Fair]: a_waiter_does_not_spin_behind_a_stuck_head);
+across!(ONE_SERVER, [fair: Fair]:
+    a_waiter_does_not_spin_behind_a_stuck_head,
+    busy_waiters_take_over_each_others_subscriptions,
+);
 
 const JAVA_WAITER: &str = "0f8fad5b-d9cb-469f-a165-70867728950e:1";
 
@@ -200,4 +203,23 @@ async fn a_waiter_does_not_spin_behind_a_stuck_head(case: Case) {
         "{} scripts in 3 s",
         network.scripts()
     );
+}
+
+async fn busy_waiters_take_over_each_others_subscriptions(case: Case) {
+    let (actor, network) = case.proxied().await;
+    let lock = actor.lock();
+    let turns = (0..8).map(async |_| {
+        for _ in 0..25 {
+            lock.acquire().await.unwrap().release().await.unwrap();
+        }
+    });
+    // Were the wake-ups lost, each turn would wait for a poll.
+    within(
+        secs(40),
+        "all are served",
+        futures_util::future::join_all(turns),
+    )
+    .await;
+    assert!(network.proxies[0].counts().of("SUBSCRIBE") < 50);
+    eventually("no subscription is left", || !case.is_awaited()).await;
 }
