@@ -1,4 +1,4 @@
-//! Metrics, through the [`metrics`](https://docs.rs/metrics/0.24) facade.
+//! Metrics, through the [`metrics`](https://docs.rs/metrics/0.25) facade.
 //!
 //! Install a recorder before the first lock is used; nothing here has to be called. Every metric is
 //! named `leasehold_*`, and has the label `lock`: the name up to its last `:`. After 100 distinct

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::driver::block_on;
-use super::{Lock, RwLock};
+use super::{Latch, Lock, PlainSemaphore, RateLimiter, RwLock};
 use crate::{Config, Result};
 
 /// A connection to Redis for threads: see the async [`Client`](crate::Client), from which it can
@@ -41,6 +41,18 @@ impl Client {
 
     plain_calls! { Client, RwLock, &Self:
         fn rw_lock(name: impl AsRef<str>) -> RwLock;
+    }
+
+    plain_calls! { Client, RateLimiter, &Self:
+        fn rate_limiter(name: impl AsRef<str>) -> RateLimiter;
+    }
+
+    plain_calls! { Client, Latch, &Self:
+        fn latch(name: impl AsRef<str>) -> Latch;
+    }
+
+    plain_calls! { Client, PlainSemaphore, &Self:
+        fn plain_semaphore(name: impl AsRef<str>) -> PlainSemaphore;
     }
 
     #[cfg(feature = "macros")]

@@ -47,12 +47,14 @@ macro_rules! plain_calls {
 }
 
 mod client;
+mod counters;
 mod driver;
 mod guard;
 mod interrupt;
 mod lock;
 
 pub use client::Client;
+pub use counters::{Latch, PlainSemaphore, RateLimiter};
 pub use guard::Guard;
 pub use interrupt::Interrupt;
 pub use lock::{Lock, RwLock};

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::{panic, thread};
 
 use leasehold::blocking::{Client, Interrupt, Lock};
-use leasehold::{Error, Loss};
+use leasehold::{Error, Loss, Rate};
 use leasehold_testkit::{PATIENCE, Port, Server, eventually_blocking, unique_name};
 
 use crate::logs::warnings_about;
@@ -141,6 +141,28 @@ fn a_panic_releases_and_leaves_nothing_to_reenter() {
     assert!(panic::catch_unwind(run).is_err());
     eventually_blocking("the release", || !SERVER.exists(&name));
     assert_eq!(lock.acquire().unwrap().hold_count(), 1);
+}
+
+#[test]
+fn the_limiter_the_latch_and_the_plain_semaphore_wait_on_threads() {
+    let client = client();
+    let limiter = client.rate_limiter(unique_name("limiter"));
+    let limiter = limiter.default_rate(Rate::new(2, MINUTE));
+    limiter.acquire(2).unwrap();
+    assert!(!limiter.try_acquire(1).unwrap().is_granted());
+
+    let latch = client.latch(unique_name("latch"));
+    let permits = client.plain_semaphore(unique_name("permits"));
+    assert!(latch.try_set_count(1).unwrap() && !latch.wait_for(ms(10)).unwrap());
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            permits.acquire(2).unwrap();
+            latch.count_down().unwrap()
+        });
+        permits.release(3).unwrap();
+        assert!(latch.wait_for(PATIENCE).unwrap());
+    });
+    assert_eq!(permits.available().unwrap(), 1);
 }
 
 #[test]
