@@ -78,3 +78,32 @@ bench-smoke:
 	cargo test -p leasehold-bench
 	cargo run -p leasehold-bench -- --contenders leasehold,floor --rounds 1 --duration 300ms \
 		--workloads solo,spread,hot,hot-work,fleet,fair,read,write,semaphore,limiter
+
+CHAOS = cargo run -p leasehold-chaos
+
+# `make chaos ARGS=--help` lists the options, and `ARGS="--seed 7"` deals the same faults again.
+.PHONY: chaos
+chaos:
+	@scripts/need redis-server
+	$(CHAOS) --release -- run $(or $(ARGS),--rounds 3 --faults 90)
+
+.PHONY: chaos-redisson
+chaos-redisson: redisson
+	@scripts/need redis-server
+	for clients in leasehold-locks redisson; do \
+		$(CHAOS) --release -- run --clients $$clients --seed 1 --one-at-a-time \
+			$(or $(ARGS),--topology single --topology sentinel --faults 26) || exit; \
+	done
+
+# The checker's own tests, a double grant that it must find, and a short round on each topology.
+.PHONY: chaos-smoke
+chaos-smoke:
+	@scripts/need redis-server
+	cargo test -p leasehold-checker
+	$(CHAOS) -- run --seed 1 --topology sentinel --only isolate-master --faults 2 --without-acks
+	$(CHAOS) -- run --seed 1 --faults 20
+
+.PHONY: soak
+soak:
+	@scripts/need redis-server
+	$(CHAOS) --release -- soak $(ARGS)

@@ -1,0 +1,115 @@
+//! What a journal can say.
+
+use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
+
+/// A reading of the monotonic clock, or a distance between two.
+pub type Micros = u64;
+
+pub const MILLISECOND: Micros = 1000;
+
+/// The clock that all processes of the machine share. On Linux it is Java's `nanoTime` too.
+pub fn now() -> Micros {
+    let time = clock_gettime(ClockId::Monotonic);
+    time.tv_sec as u64 * 1_000_000 + time.tv_nsec as u64 / 1000
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Exclusive,
+    Read,
+    Permits { taken: u32, total: u32 },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// At `at` the client held the lock, and was promised it up to `until`.
+    Held {
+        id: u64,
+        lock: String,
+        mode: Mode,
+        token: Option<u64>,
+        at: Micros,
+        until: Micros,
+    },
+    /// The promise now reaches further.
+    Renewed {
+        id: u64,
+        until: Micros,
+    },
+    /// The client stopped believing. It writes this before it releases.
+    Ended {
+        id: u64,
+        at: Micros,
+        lost: bool,
+    },
+    /// A store that checks tokens accepted `value`, which is one more than its writer had read.
+    Stored {
+        lock: String,
+        value: u64,
+        at: Micros,
+    },
+    /// That store turned a stale holder away.
+    FencedOff,
+    /// A limiter of `rate` in each `interval` gave a permit, at some time from `asked` to `at`.
+    Admitted {
+        limiter: String,
+        rate: usize,
+        interval: Micros,
+        asked: Micros,
+        at: Micros,
+    },
+    /// What a latch or plain semaphore with one user answered, from `asked` to `at`.
+    Counted {
+        name: String,
+        expected: Vec<i64>,
+        found: Vec<i64>,
+        asked: Micros,
+        at: Micros,
+    },
+    /// A call ended in an error that no fault explains.
+    Failed {
+        error: String,
+        at: Micros,
+    },
+    Fault(Fault),
+    /// The client was dead by `at`.
+    Killed {
+        client: String,
+        at: Micros,
+    },
+    /// With no fault in force, the client was not served in time.
+    Starved {
+        client: String,
+        at: Micros,
+    },
+    /// A key, subscription or task that outlasted the work.
+    Leftover {
+        what: String,
+        at: Micros,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fault {
+    pub kind: String,
+    pub target: String,
+    pub at: Micros,
+    pub until: Micros,
+    /// From when the time to recover counts. `None` if other faults were in force too.
+    pub recover_from: Option<Micros>,
+    pub damage: Option<Damage>,
+    /// Whether a server came back without its data, however long it was down.
+    pub wipes: bool,
+}
+
+/// What a fault destroys by its nature.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Damage {
+    /// `None` for every key.
+    pub lock: Option<String>,
+    /// How long after the fault a holder may take to find out.
+    pub notice: Micros,
+}

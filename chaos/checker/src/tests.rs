@@ -1,0 +1,259 @@
+//! Made-up histories: a bad one for each rule, and the good ones that lie next to it.
+
+use crate::*;
+
+const NONE: [Rule; 0] = [];
+
+fn held(id: u64, mode: Mode, token: Option<u64>, at: Micros, until: Micros) -> Event {
+    Event::Held {
+        id,
+        lock: "a".into(),
+        mode,
+        token,
+        at,
+        until,
+    }
+}
+
+fn owner(id: u64, at: Micros, until: Micros) -> Event {
+    held(id, Mode::Exclusive, None, at, until)
+}
+
+fn fenced(id: u64, token: u64, at: Micros) -> Event {
+    held(id, Mode::Exclusive, Some(token), at, at + 1)
+}
+
+fn stored(value: u64, at: Micros) -> Event {
+    Event::Stored {
+        lock: "a".into(),
+        value,
+        at,
+    }
+}
+
+/// A limiter of two a second; times in milliseconds.
+fn admitted(asked: Micros, at: Micros) -> Event {
+    let (asked, at, interval) = (asked * MILLISECOND, at * MILLISECOND, 1000 * MILLISECOND);
+    Event::Admitted {
+        limiter: "a".into(),
+        rate: 2,
+        interval,
+        asked,
+        at,
+    }
+}
+
+/// From 100 to 110.
+fn fault(damage: Option<Damage>) -> Event {
+    let (kind, target) = ("<fault>".into(), String::new());
+    let wipes = damage.as_ref().is_some_and(|all| all.lock.is_none());
+    Event::Fault(Fault {
+        kind,
+        target,
+        at: 100,
+        until: 110,
+        recover_from: None,
+        damage,
+        wipes,
+    })
+}
+
+/// Holders must know by 160.
+fn destroyed(lock: Option<&str>) -> Event {
+    fault(Some(Damage {
+        lock: lock.map(String::from),
+        notice: 50,
+    }))
+}
+
+fn history(events: impl Into<Vec<Event>>) -> History {
+    History::of(vec![("client".into(), events.into())])
+}
+
+fn broken(events: impl Into<Vec<Event>>) -> Vec<Rule> {
+    let violations = check(&history(events)).violations;
+    violations.iter().map(|found| found.rule).collect()
+}
+
+#[test]
+fn two_owners_at_once_are_rejected() {
+    assert_eq!(broken([owner(1, 0, 10), owner(2, 10, 20)]), NONE);
+    assert_eq!(
+        broken([owner(1, 0, 10), owner(2, 9, 20)]),
+        [Rule::Exclusion]
+    );
+    assert_eq!(broken([owner(1, 0, 10), owner(2, 5, 5)]), [Rule::Exclusion]);
+}
+
+#[test]
+fn a_belief_lasts_to_its_last_deadline_unless_it_ends_or_its_client_dies() {
+    let renewed = [
+        owner(1, 0, 10),
+        Event::Renewed { id: 1, until: 30 },
+        owner(2, 20, 20),
+    ];
+    let and = |event| [&renewed[..], &[event]].concat();
+    assert_eq!(broken(renewed.clone()), [Rule::Exclusion]);
+    assert_eq!(
+        broken(and(Event::Ended {
+            id: 1,
+            at: 15,
+            lost: false
+        })),
+        NONE
+    );
+    let killed = |client: &str| Event::Killed {
+        client: client.into(),
+        at: 20,
+    };
+    assert_eq!(broken(and(killed("client"))), NONE);
+    assert_eq!(broken(and(killed("another"))), [Rule::Exclusion]);
+}
+
+#[test]
+fn a_reader_beside_a_writer_is_rejected() {
+    let reader = |id, at| held(id, Mode::Read, None, at, at + 10);
+    assert_eq!(broken([reader(1, 0), reader(2, 5)]), NONE);
+    assert_eq!(broken([reader(1, 0), owner(2, 5, 20)]), [Rule::Exclusion]);
+    assert_eq!(broken([owner(1, 0, 10), reader(2, 5)]), [Rule::Exclusion]);
+}
+
+#[test]
+fn more_permits_than_the_total_are_rejected() {
+    let take = |id, taken| held(id, Mode::Permits { taken, total: 4 }, None, id, 10);
+    assert_eq!(broken([take(1, 2), take(2, 1), take(3, 1)]), NONE);
+    assert_eq!(
+        broken([take(1, 2), take(2, 1), take(3, 2)]),
+        [Rule::Exclusion]
+    );
+}
+
+#[test]
+fn a_token_that_falls_or_repeats_is_rejected() {
+    assert_eq!(broken([fenced(1, 7, 0), fenced(2, 8, 10)]), NONE);
+    assert_eq!(
+        broken([fenced(1, 7, 0), fenced(2, 6, 10)]),
+        [Rule::TokensRise]
+    );
+    assert_eq!(
+        broken([fenced(1, 7, 0), fenced(2, 7, 10)]),
+        [Rule::TokensRise]
+    );
+}
+
+#[test]
+fn tokens_that_start_again_after_data_loss_are_rejected() {
+    let restarted = [
+        fenced(1, 7, 0),
+        destroyed(None),
+        fenced(2, 1, 120),
+        fenced(3, 2, 170),
+    ];
+    assert_eq!(broken(restarted), [Rule::TokensRise]);
+}
+
+#[test]
+fn a_lost_update_is_rejected_even_after_a_destroyed_key() {
+    assert_eq!(broken([stored(1, 120), stored(2, 130)]), NONE);
+    assert_eq!(
+        broken([destroyed(None), stored(1, 120), stored(1, 130)]),
+        [Rule::NoLostUpdate]
+    );
+}
+
+#[test]
+fn a_limiter_over_its_rate_is_rejected() {
+    let third = |asked, at| [admitted(0, 1), admitted(500, 501), admitted(asked, at)];
+    assert_eq!(broken(third(990, 991)), [Rule::Rate]);
+    assert_eq!(broken(third(990, 1001)), NONE);
+}
+
+#[test]
+fn a_limiter_that_lost_its_data_gets_one_more_allowance() {
+    let burst = |count| {
+        Vec::from_iter(
+            (0..count)
+                .map(|at| admitted(at, at))
+                .chain([destroyed(None)]),
+        )
+    };
+    assert_eq!(broken(burst(4)), NONE);
+    assert_eq!(broken(burst(5)), [Rule::Rate]);
+}
+
+#[test]
+fn a_miscount_is_rejected_unless_the_data_was_lost_meanwhile() {
+    let counted = |found, asked| Event::Counted {
+        name: "a".into(),
+        expected: vec![1],
+        found: vec![found],
+        asked,
+        at: 200,
+    };
+    assert_eq!(broken([counted(1, 0)]), NONE);
+    assert_eq!(broken([destroyed(None), counted(0, 105)]), NONE);
+    assert_eq!(
+        broken([destroyed(None), counted(0, 111)]),
+        [Rule::CountedOnce]
+    );
+}
+
+#[test]
+fn starved_waiters_leftovers_and_strange_errors_are_rejected() {
+    let events = [
+        Event::Starved {
+            client: "client".into(),
+            at: 1,
+        },
+        Event::Leftover {
+            what: "key a".into(),
+            at: 2,
+        },
+        Event::Failed {
+            error: "refused".into(),
+            at: 3,
+        },
+    ];
+    assert_eq!(
+        broken(events),
+        [
+            Rule::WaitersServed,
+            Rule::NothingRemains,
+            Rule::HonestErrors
+        ]
+    );
+}
+
+#[test]
+fn only_a_destroyed_key_excuses_an_overlap_and_only_for_the_notice_period() {
+    let overlap = |fault, from, to| [fault, owner(1, 0, to), owner(2, from, 500)];
+    let verdict = check(&history(overlap(destroyed(Some("a")), 105, 160)));
+    assert!(verdict.violations.is_empty());
+    assert_eq!(
+        Vec::from_iter(verdict.excused.iter().map(|one| one.lag)),
+        [50]
+    );
+    for unexcused in [
+        overlap(destroyed(Some("a")), 105, 161),
+        overlap(destroyed(Some("a")), 99, 160),
+        overlap(destroyed(Some("b")), 105, 160),
+        overlap(fault(None), 105, 108),
+    ] {
+        assert_eq!(broken(unexcused), [Rule::Exclusion]);
+    }
+}
+
+#[test]
+fn a_timeline_shows_the_fault_and_both_owners() {
+    let history = history([fault(None), owner(1, 0, 3000), owner(2, 2000, 5000)]);
+    let verdict = check(&history);
+    let timeline = Timeline::around(&verdict.violations[0], &history);
+    assert!(
+        timeline
+            .to_string()
+            .contains("-2.000 to      +1.000 ms  client Exclusive")
+    );
+    let svg = timeline.svg("seed 7");
+    assert!(svg.contains("seed 7") && svg.contains("&lt;fault&gt;"));
+    assert_eq!(svg.matches(">client Exclusive<").count(), 2);
+}

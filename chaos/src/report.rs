@@ -1,0 +1,124 @@
+//! What a run prints.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::Path;
+
+use leasehold_checker::{Event, History, MILLISECOND, Micros, Rule, Timeline, Verdict};
+
+use crate::round::CLIENTS;
+use crate::worker::HOT;
+
+/// The sums over the rounds on one topology.
+#[derive(Debug, Default)]
+pub struct Tally {
+    counts: BTreeMap<&'static str, usize>,
+    violations: BTreeMap<Rule, usize>,
+    excused: BTreeMap<Rule, usize>,
+    longest_excuse: Micros,
+    /// For each kind of fault: how many struck, and the recovery from those that struck alone.
+    faults: BTreeMap<String, (usize, Vec<Micros>)>,
+}
+
+impl Tally {
+    /// Adds a round, and returns a line about it.
+    pub fn add(&mut self, history: &History, verdict: &Verdict) -> String {
+        let holds = || history.holds.values().flatten();
+        let (faults, acquisitions) = (history.faults.len(), holds().count());
+        let mut count = |what, more| *self.counts.entry(what).or_default() += more;
+        count("faults", faults);
+        count("acquisitions", acquisitions);
+        let crowds = history
+            .holds
+            .iter()
+            .filter(|(lock, _)| lock.starts_with("client"));
+        count(
+            "acquisitions among the tasks of one client",
+            crowds.map(|(_, holds)| holds.len()).sum(),
+        );
+        count("holds lost", holds().filter(|hold| hold.lost).count());
+        for event in &history.events {
+            match event {
+                Event::Stored { .. } => count("fenced writes", 1),
+                Event::FencedOff => count("stale holders fenced off", 1),
+                Event::Admitted { .. } => count("limiter permits", 1),
+                Event::Counted { .. } => count("latches and plain semaphores", 1),
+                _ => {}
+            }
+        }
+        for violation in &verdict.violations {
+            *self.violations.entry(violation.rule).or_default() += 1;
+        }
+        for excused in &verdict.excused {
+            *self.excused.entry(excused.rule).or_default() += 1;
+            self.longest_excuse = self.longest_excuse.max(excused.lag);
+        }
+        for fault in &history.faults {
+            let (struck, recoveries) = self.faults.entry(fault.kind.clone()).or_default();
+            *struck += 1;
+            recoveries.extend(
+                fault
+                    .recover_from
+                    .and_then(|from| history.recovery(HOT, CLIENTS, from)),
+            );
+            recoveries.sort_unstable();
+        }
+        let violations = verdict.violations.len();
+        format!("{faults} faults, {acquisitions} acquisitions, {violations} violations")
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.violations.is_empty()
+    }
+
+    pub fn has_double_grant(&self) -> bool {
+        self.violations.contains_key(&Rule::Exclusion)
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (what, count) in &self.counts {
+            writeln!(f, "{what}: {count}")?;
+        }
+        writeln!(f, "violations: {:?}", self.violations)?;
+        let (excused, lag) = (&self.excused, self.longest_excuse / MILLISECOND);
+        writeln!(
+            f,
+            "excused by a destroyed key: {excused:?}, over within {lag} ms"
+        )?;
+        writeln!(
+            f,
+            "{:<28}struck  alone  recovery in ms: median  longest",
+            "fault"
+        )?;
+        for (kind, (struck, times)) in &self.faults {
+            let shown = |time: Option<&Micros>| {
+                time.map_or("-".into(), |time| (time / MILLISECOND).to_string())
+            };
+            let (median, longest) = (shown(times.get(times.len() / 2)), shown(times.last()));
+            writeln!(
+                f,
+                "{kind:<28}{struck:>6}{:>7}{median:>24}{longest:>9}",
+                times.len()
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// Draws the first violation of each rule into `folder`, and returns the same as text.
+pub fn explain(title: &str, history: &History, verdict: &Verdict, folder: &Path) -> String {
+    let mut rules = BTreeSet::new();
+    let firsts = verdict
+        .violations
+        .iter()
+        .filter(|found| rules.insert(found.rule));
+    let pages = firsts.map(|violation| {
+        let timeline = Timeline::around(violation, history);
+        let path = folder.join(format!("{:?}.svg", violation.rule));
+        std::fs::write(&path, timeline.svg(title)).expect("cannot write the timeline");
+        format!("{title}: {timeline}  drawn in {}\n", path.display())
+    });
+    pages.collect()
+}

@@ -1,0 +1,257 @@
+//! What the tasks of a client do, one turn at a time.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use leasehold::{Guard, Lock, Result};
+use leasehold_checker::{Event, Mode, now};
+
+use super::belief::Belief;
+use super::ownerless::{self, COUNT, LIMITER};
+use super::{Orders, Worker, plain_lock};
+
+/// The lock by which recovery is timed.
+pub const HOT: &str = "hot";
+const FENCED: &str = "fenced";
+const FAIR: &str = "fair";
+const READ_WRITE: &str = "read-write";
+const SEMAPHORE: &str = "semaphore";
+const LONG: [&str; 3] = ["long:0", "long:1", "long:2"];
+const MEMBERS: [&str; 3] = ["member:0", "member:1", "member:2"];
+const PERMITS: u32 = 4;
+
+/// The locks that are worth a forced unlock or a migration.
+pub const CONTENDED: [&str; 9] = [
+    HOT, FENCED, FAIR, READ_WRITE, SEMAPHORE, LONG[0], LONG[1], LONG[2], MEMBERS[0],
+];
+/// How the keys start that are meant to stay: token counters, totals and settings, and
+/// for ten minutes the record of a request whose reply was lost.
+pub const PERMANENT: [&str; 6] = [
+    "leasehold_request:",
+    "redisson_lock_token:",
+    SEMAPHORE,
+    LIMITER,
+    "{limiter}:",
+    COUNT,
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Workload {
+    Hot,
+    /// Many names, so that requests travel in batches.
+    Spread,
+    /// Holds that span renewals, so that every fault finds a holder.
+    Long,
+    /// A lock that only this client's tasks, and its successors', want: mostly local hand-offs.
+    Crowd,
+    Fenced,
+    Fair,
+    ReadWrite,
+    Semaphore,
+    All,
+    Limiter,
+    Count,
+}
+
+/// One turn's lock, and what to do under it.
+struct Turn {
+    lock: Lock,
+    names: Vec<String>,
+    mode: Mode,
+    length: Duration,
+}
+
+impl Workload {
+    /// One for each task.
+    pub fn mix(orders: &Orders) -> Vec<Self> {
+        let mut mix = vec![(Self::Hot, 4), (Self::Spread, 12), (Self::Long, 2)];
+        // A quorum is made of plain locks only.
+        if orders.urls.len() == 1 {
+            mix.extend([(Self::Fenced, 3), (Self::Fair, 2), (Self::ReadWrite, 3)]);
+            if !orders.locks_only {
+                mix.extend([(Self::Semaphore, 3), (Self::All, 2)]);
+                mix.extend([(Self::Limiter, 2), (Self::Count, 1), (Self::Crowd, 4)]);
+            }
+        }
+        let tasks = mix
+            .into_iter()
+            .map(|(workload, tasks)| vec![workload; tasks]);
+        tasks.flatten().collect()
+    }
+
+    /// How many turns follow each other, on average, between two pauses.
+    pub fn burst(self) -> u8 {
+        if self == Self::Crowd { 32 } else { 8 }
+    }
+
+    pub fn cancel_after(self, lease: Duration, rng: &mut Rng) -> Duration {
+        match self {
+            Self::Long => lease.mul_f64(rng.f64()),
+            _ => Duration::from_micros(rng.u64(..8000)),
+        }
+    }
+
+    /// Whether the lock was granted.
+    pub(super) async fn turn(self, worker: &Worker, rng: &mut Rng) -> Result<bool> {
+        let turn = match self {
+            Self::Limiter => return ownerless::pass_limiter(worker, rng).await,
+            Self::Count => return ownerless::count(worker, rng).await,
+            _ => self.choose(worker, rng),
+        };
+        let guard = match rng.u8(..8) {
+            0 | 1 => {
+                let body =
+                    async |guard: leasehold::GuardRef| turn.work(worker, &guard, true, rng).await;
+                return turn.lock.run(body).await?.map(|()| true);
+            }
+            2 => turn.lock.try_acquire().await?,
+            3 => {
+                turn.lock
+                    .try_acquire_for(Duration::from_millis(rng.u64(1..100)))
+                    .await?
+            }
+            _ => Some(turn.lock.acquire().await?),
+        };
+        let Some(mut guard) = guard else {
+            return Ok(false);
+        };
+        turn.work(worker, &guard, false, rng).await?;
+        if self == Self::ReadWrite && turn.mode == Mode::Exclusive && rng.bool() {
+            guard = guard.downgrade().await?;
+            if let Some(mut belief) = Belief::begin(worker, &guard, &turn.names, Mode::Read) {
+                belief.keep_for(turn.length).await;
+            }
+        }
+        // Otherwise it is dropped.
+        if rng.u8(..4) > 0 {
+            guard.release().await?;
+        }
+        Ok(true)
+    }
+
+    fn choose(self, worker: &Worker, rng: &mut Rng) -> Turn {
+        let (client, lease) = (&worker.clients[0], worker.orders.lease);
+        let plain = |name: &str| plain_lock(&worker.clients, name);
+        let mut mode = Mode::Exclusive;
+        let mut length = match rng.u8(..16) {
+            0 => Duration::from_millis(rng.u64(1..10)),
+            _ => Duration::ZERO,
+        };
+        let (lock, names) = match self {
+            Self::Limiter | Self::Count => unreachable!("{self:?} takes no lock"),
+            Self::Hot => (plain(HOT), vec![HOT.into()]),
+            Self::Fenced => (plain(FENCED).fenced(), vec![FENCED.into()]),
+            Self::Fair => (client.fair_lock(FAIR).fenced(), vec![FAIR.into()]),
+            Self::Spread => {
+                let name = format!("spread:{}", rng.u8(..));
+                (plain(&name), vec![name])
+            }
+            Self::Crowd => {
+                let name = worker.orders.name.split('-').next().unwrap_or_default();
+                (plain(name).fenced(), vec![name.into()])
+            }
+            Self::Long => {
+                let name = LONG[rng.usize(..LONG.len())];
+                length = lease.mul_f64(1.2 * rng.f64().powi(2));
+                let lock = match rng.u8(..8) {
+                    _ if worker.orders.locks_only => plain(name),
+                    0 => plain(name).lease(lease / 2),
+                    1 => plain(name).max_hold(lease / 2),
+                    2 => plain(name).min_hold(lease / 8),
+                    _ => plain(name),
+                };
+                let fenced = worker.clients.len() == 1 && !worker.orders.locks_only;
+                (if fenced { lock.fenced() } else { lock }, vec![name.into()])
+            }
+            Self::ReadWrite if rng.u8(..4) == 0 => (
+                client.rw_lock(READ_WRITE).write().fenced(),
+                vec![READ_WRITE.into()],
+            ),
+            Self::ReadWrite => {
+                mode = Mode::Read;
+                (client.rw_lock(READ_WRITE).read(), vec![READ_WRITE.into()])
+            }
+            Self::Semaphore => {
+                let taken = rng.u32(1..=2);
+                mode = Mode::Permits {
+                    taken,
+                    total: PERMITS,
+                };
+                (
+                    client.semaphore(SEMAPHORE, PERMITS).permits(taken),
+                    vec![SEMAPHORE.into()],
+                )
+            }
+            Self::All => {
+                let names = rng.choose_multiple(MEMBERS.map(String::from), 2);
+                (
+                    Lock::all(names.iter().map(|name| plain(name))).fenced(),
+                    names,
+                )
+            }
+        };
+        // Now and then the shared kinds and the fair lock are held across a renewal too.
+        if matches!(
+            self,
+            Self::Fair | Self::ReadWrite | Self::Semaphore | Self::All
+        ) && rng.u8(..) == 0
+        {
+            length = lease / 2;
+        }
+        Turn {
+            lock,
+            names,
+            mode,
+            length,
+        }
+    }
+}
+
+impl Turn {
+    async fn work(
+        &self,
+        worker: &Worker,
+        guard: &Guard,
+        in_run: bool,
+        rng: &mut Rng,
+    ) -> Result<()> {
+        let Some(mut belief) = Belief::begin(worker, guard, &self.names, self.mode) else {
+            return Ok(());
+        };
+        let name = &self.names[0];
+        if name == HOT {
+            println!("{}", belief.confirmed);
+        }
+        if rng.u8(..16) == 0 {
+            let by_itself = in_run && !matches!(self.mode, Mode::Permits { .. });
+            let inner = match by_itself {
+                true => self.lock.acquire().await?,
+                false => guard.reenter().await?,
+            };
+            if rng.bool() {
+                inner.release().await?;
+            }
+        }
+        let token = guard.token_of(name).filter(|_| !self.length.is_zero());
+        let Some(token) = token else {
+            belief.keep_for(self.length).await;
+            return Ok(());
+        };
+        // It writes even if the lock is lost meanwhile: stopping that is the store's job.
+        let read = worker.store.access(name, token, None).await;
+        belief.keep_for(self.length).await;
+        let written = match read {
+            Some(value) => worker.store.access(name, token, Some(value + 1)).await,
+            None => None,
+        };
+        let stored = |value| Event::Stored {
+            lock: name.clone(),
+            value,
+            at: now(),
+        };
+        worker
+            .journal
+            .record(&written.map_or(Event::FencedOff, stored));
+        Ok(())
+    }
+}
