@@ -15,9 +15,9 @@ use crate::census::Census;
 const SAMPLES: u32 = 60;
 const CHURNERS: u64 = 16;
 const CHURN_EVERY: Duration = Duration::from_millis(20);
-/// Each gauge, and what it may gain on top of 5%: work in flight comes and goes.
+/// Each gauge, and what it may gain: work in flight comes and goes.
 const GAUGES: [(&str, usize); 5] = [
-    ("client KiB", 2048),
+    ("client KiB", 4096),
     ("server KiB", 2048),
     ("tasks", 32),
     ("connections", 0),
@@ -68,7 +68,8 @@ async fn soak(duration: Duration, locks: usize) -> Result<bool> {
             memory / 1024,
             census.tasks(),
             info("connected_clients"),
-            server.cmd(&["DBSIZE"]),
+            // `DBSIZE` would count expired keys that the server has yet to come across.
+            server.cmd(&["EVAL", "return #redis.call('keys', '*')", "0"]),
         ];
         println!("{:>7}: {sample:?}", start.elapsed().as_secs());
         samples.push(sample);
@@ -88,7 +89,7 @@ async fn soak(duration: Duration, locks: usize) -> Result<bool> {
         };
         let (early, late) = (peak(1), peak(5));
         println!("{name}: {early} early, {late} late");
-        passed &= late <= early + early / 20 + slack;
+        passed &= late <= early + slack;
     }
     // The server has the last word on whether a lease lasted.
     let mut lost = 0;
