@@ -107,3 +107,12 @@ chaos-smoke:
 soak:
 	@scripts/need redis-server
 	$(CHAOS) --release -- soak $(ARGS)
+
+# Each example starts its own servers and asserts its results. One alone: make example-shop
+EXAMPLES := $(addprefix example-,cache cron election fencing handlers shop)
+.PHONY: examples $(EXAMPLES)
+examples: $(EXAMPLES)
+example-fencing example-shop: DATABASE := postgres
+$(EXAMPLES): example-%:
+	@scripts/need redis-server $(DATABASE)
+	cargo run -p leasehold-examples --bin $*
