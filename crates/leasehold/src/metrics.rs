@@ -18,7 +18,7 @@ pub fn describe() {
 /// ```
 /// // "tenant-7/order:create:42" is counted as "tenant-7".
 /// leasehold::metrics::group_by(500, |name| name.split('/').next().unwrap_or(name))?;
-/// # leasehold::Result::Ok(())
+/// # Ok::<(), leasehold::Error>(())
 /// ```
 ///
 /// # Errors
