@@ -14,7 +14,7 @@ pub const USAGE: u8 = 64;
 pub const UNAVAILABLE: u8 = 69;
 /// This machine refused something: a pipe, a process, a write.
 pub const SYSTEM: u8 = 71;
-/// The lock was lost, or its time ran out, while the command ran.
+/// The command outlived its lock.
 pub const LOST: u8 = 75;
 /// The command exists, but cannot be run.
 pub const CANNOT_RUN: u8 = 126;

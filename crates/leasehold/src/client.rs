@@ -12,8 +12,9 @@ use crate::protocol::{Kind, Semaphore};
 ///
 /// Make one for each process and clone it; it reconnects by itself. Its locks and guards count as
 /// handles too. Dropping the last handle waits up to a second for releases that are still under
-/// way, so that a normal exit leaves no lock behind. A client in a `static` is never dropped: call
-/// [`close`](Self::close) before exiting.
+/// way, so that a program may exit straight after
+/// dropping its guards. A client in a `static` is never dropped: call [`close`](Self::close) before
+/// exiting.
 ///
 /// ```no_run
 /// # async fn example() -> leasehold::Result<()> {
@@ -35,6 +36,9 @@ impl Client {
     /// [`Invalid`](crate::Error::Invalid) for a bad URL, [`Unreachable`](crate::Error::Unreachable)
     /// if no Redis answers within the connection timeout, [`Refused`](crate::Error::Refused) for a
     /// wrong password.
+    ///
+    /// # Cancel safety
+    /// Dropping the future leaves nothing behind.
     pub async fn connect(url: impl AsRef<str>) -> Result<Self> {
         Self::connect_with(Config::from_url(url.as_ref())?).await
     }
@@ -42,6 +46,9 @@ impl Client {
     /// Connects with settings of your own.
     ///
     /// # Errors
+    /// As [`connect`](Self::connect).
+    ///
+    /// # Cancel safety
     /// As [`connect`](Self::connect).
     pub async fn connect_with(config: Config) -> Result<Self> {
         let client = Self::connect_lazy(config)?;
@@ -107,6 +114,9 @@ impl Client {
     /// # Errors
     /// [`Invalid`](crate::Error::Invalid) for a total of zero, [`Refused`](crate::Error::Refused)
     /// if the key is no semaphore, [`Unreachable`](crate::Error::Unreachable).
+    ///
+    /// # Cancel safety
+    /// If the future is dropped, the total may or may not be set.
     pub async fn resize_semaphore(&self, name: impl AsRef<str>, total: u32) -> Result<()> {
         let (name, semaphore) = (name.as_ref(), Semaphore::new(total));
         Kind::Semaphore(semaphore).check()?;

@@ -140,7 +140,7 @@ pub enum Loss {
     Vanished,
     /// The client was closed, which stops its renewals.
     Closed,
-    /// It was released, and a view of its guard outlived it.
+    /// It was released, and a [`GuardRef`](crate::GuardRef) outlived its `run`.
     Released,
 }
 

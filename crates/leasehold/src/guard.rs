@@ -8,8 +8,8 @@ use std::time::Duration;
 use crate::engine::Tenure;
 use crate::error::{Loss, Result};
 
-/// A hold on a [`Lock`](crate::Lock). While [`is_held`](Self::is_held) says so, nobody else is
-/// granted the lock, unless the server loses the key.
+/// A hold on a [`Lock`](crate::Lock). It excludes others for as long as [`is_held`](Self::is_held)
+/// is true, provided that the server keeps the key.
 ///
 /// Dropping it releases the lock in the background, from any thread, with or without a runtime.
 /// [`release`](Self::release) does the same, and tells you whether the lock was still yours.
@@ -90,8 +90,8 @@ impl Guard {
         deadline.map_or(Duration::ZERO, |deadline| deadline.left())
     }
 
-    /// Completes when the hold is lost: before anyone else can be granted the lock by expiry, and
-    /// within one renewal period if the key vanishes.
+    /// Completes when the hold is lost. For a lease that runs out, that is before the server frees
+    /// the lock; a key that has vanished is noticed at the next renewal.
     ///
     /// # Cancel safety
     /// Dropping the future changes nothing.
@@ -133,8 +133,8 @@ impl Guard {
 
     /// The owner ids under which one member of a set is held: several if that member is a quorum,
     /// none if no member has this name.
-    pub fn owners_of(&self, name: &str) -> Vec<String> {
-        self.tenure.holding().owners_of(name)
+    pub fn owners_of(&self, name: impl AsRef<str>) -> Vec<String> {
+        self.tenure.holding().owners_of(name.as_ref())
     }
 
     /// The length of the lease: the watchdog's, or the fixed one. For a set, the shortest.

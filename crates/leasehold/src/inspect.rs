@@ -19,8 +19,8 @@ impl Client {
     /// Redisson holds it. Writes nothing.
     ///
     /// # Errors
-    /// [`Error::Refused`] if the key holds something that fits no [kind](crate::Kind), [`Error::Invalid`] for
-    /// a bad name, and [`Error::Unreachable`].
+    /// [`Error::Refused`] if the key holds something that fits no [kind](crate::Kind),
+    /// [`Error::Invalid`] for a bad name, and [`Error::Unreachable`].
     ///
     /// # Cancel safety
     /// Dropping the future has no effect.

@@ -1,4 +1,63 @@
 //! Distributed locks on Redis, on the same keys as Java's Redisson.
+//!
+//! A lock is a lease, which the [`Client`] renews from a thread of its own. If its holder dies, the
+//! lease runs out; if a live holder loses it, the holder is told. The client works on tokio, with
+//! one server, Sentinel or Cluster.
+//!
+//! ```no_run
+//! # async fn deduct(_item: u64) {}
+//! # async fn example() -> leasehold::Result<()> {
+//! use std::time::Duration;
+//!
+//! let client = leasehold::Client::connect("redis://127.0.0.1").await?;
+//! let lock = client.lock("stock:1001");
+//!
+//! // Waits, runs the body and releases. Losing the lock cancels the body.
+//! lock.run(async |_guard| deduct(1001).await).await?;
+//!
+//! // With a guard, watching for a loss is up to you.
+//! if let Some(guard) = lock.try_acquire_for(Duration::from_secs(3)).await? {
+//!     deduct(1001).await;
+//!     guard.release().await?; // fails if the lock was lost meanwhile
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! # Kinds
+//!
+//! Each of these is a [`Lock`], and acquiring it gives a [`Guard`].
+//!
+//! | Made by | Admits |
+//! |---|---|
+//! | [`Client::lock`] | One holder |
+//! | [`Client::fair_lock`] | One holder, in order of arrival |
+//! | [`Client::rw_lock`] | Many readers or one writer |
+//! | [`Client::semaphore`] | So many holders at once |
+//! | [`Lock::all`] | A holder of several locks together |
+//! | [`Lock::quorum`] | One holder, by a majority of independent servers (RedLock) |
+//!
+//! [`RateLimiter`], [`Latch`] and [`PlainSemaphore`] have no holder, and so no lease. [`patterns`]
+//! has jobs that run once, cache fills and elections. For operators there are [`Client::status`],
+//! [`Client::list`], [`Client::force_unlock`] and [`Client::diagnose`].
+//!
+//! # Failure
+//!
+//! A busy lock is `None` from a `try_` method, an outage is [`Error::Unreachable`], and a lock that
+//! was lost has a [`Loss`] that says how. No lock can stop a process that is frozen past its lease
+//! from writing when it wakes: where that would do harm, have the store check the token of a
+//! [fenced](Lock::fenced) lock.
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `blocking` | The module `blocking`, for code that is not async |
+//! | `macros` | The attribute `#[locked("order:{id}")]` |
+//! | `metrics` | Metrics through the `metrics` facade, and the module `metrics` |
+//! | `tls` | `rediss://` addresses, with rustls |
+//! | `yaml` | `Config::from_file`, for the files of Redisson and Spring Boot |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]

@@ -60,7 +60,8 @@ impl Listing {
     ///
     /// # Errors
     /// [`Unreachable`](crate::Error::Unreachable) if a master does not answer, and
-    /// [`Refused`](crate::Error::Refused) if it forbids `SCAN` or a key that matches. Calling again repeats the step that failed.
+    /// [`Refused`](crate::Error::Refused) if it forbids `SCAN` or a key that matches. Calling again
+    /// repeats the step that failed.
     ///
     /// # Cancel safety
     /// Dropping the future loses nothing: the next call repeats its step.

@@ -124,7 +124,8 @@ impl Lock {
     /// [`Error::Refused`] if it answers with an error, [`Error::Invalid`] for a bad name or option.
     ///
     /// # Cancel safety
-    /// Dropping the future leaves the queue. A grant in flight is released in the background.
+    /// Dropping the future gives up the wait. If the server has granted the lock meanwhile, it is
+    /// released in the background.
     #[track_caller]
     pub fn acquire(&self) -> impl Future<Output = Result<Guard>> + Send + use<'_> {
         let site = Location::caller();

@@ -18,13 +18,14 @@ impl Lock {
     /// deadline. Inside the body, and in futures joined there, acquiring the same lock re-enters. A
     /// spawned task is a new owner.
     ///
-    /// If the body ends in time and the release cannot get through, the value is returned and the
-    /// release goes on in the background.
+    /// An outage at the release is no error: the body's value is returned, and the release is
+    /// retried in the background.
     ///
     /// ```no_run
     /// # async fn deduct(_: u32) -> std::io::Result<()> { Ok(()) }
     /// # async fn example(client: leasehold::Client) -> Result<(), Box<dyn std::error::Error>> {
-    /// client.lock("stock:deduct:1001").run(async |_guard| deduct(1001).await).await??;
+    /// // The first `?` is for the lock, the second for the body.
+    /// client.lock("stock:7").run(async |_guard| deduct(7).await).await??;
     /// # Ok(()) }
     /// ```
     ///
@@ -49,6 +50,9 @@ impl Lock {
     ///
     /// # Errors
     /// As [`run`](Self::run).
+    ///
+    /// # Cancel safety
+    /// As [`run`](Self::run).
     #[track_caller]
     pub fn try_run<B, F>(&self, body: B) -> impl Future<Output = Result<Option<F::Output>>>
     where
@@ -62,6 +66,9 @@ impl Lock {
     /// `wait`. The limit does not apply to the body.
     ///
     /// # Errors
+    /// As [`run`](Self::run).
+    ///
+    /// # Cancel safety
     /// As [`run`](Self::run).
     #[track_caller]
     pub fn try_run_for<B, F>(

@@ -27,9 +27,10 @@ Examples:
 Exit status:
   the command's own, or 128 + N if signal N ended it
   1    busy (see -E)
-  64   wrong usage, URL or configuration file
-  69   the server is unreachable, or refuses
-  75   the lock was lost, or its time ran out, while the command ran
+  64   a wrong option, name, URL or file
+  69   the server did not answer, or refused
+  71   this machine refused a pipe or a process
+  75   the command outlived its lock: lost, or past --lease or --max-hold
   126  the command cannot be run
   127  the command is not found";
 
@@ -51,7 +52,7 @@ pub struct Args {
         conflicts_with = "command"
     )]
     script: Option<OsString>,
-    /// Say on stderr what happens, with timings
+    /// Report each step and its time on stderr
     #[arg(short, long)]
     pub verbose: bool,
     /// Shown by `status` [default: the host name]
@@ -61,7 +62,7 @@ pub struct Args {
     /// Give up at once if busy
     #[arg(short, long, conflicts_with = "wait", help_heading = "Waiting")]
     nonblock: bool,
-    /// Give up after this long [default: wait for ever]
+    /// Wait this long at most [default: no limit]
     #[arg(short, long, value_name = "DURATION", value_parser = duration::parse, help_heading = "Waiting")]
     wait: Option<Duration>,
     /// The exit status when busy
@@ -81,10 +82,10 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = duration::positive, help_heading = "Time")]
     #[arg(conflicts_with = "watchdog")]
     lease: Option<Duration>,
-    /// Stop the command and give the lock up after this long
+    /// End the command, and release, this long after the grant
     #[arg(long, value_name = "DURATION", value_parser = duration::positive, help_heading = "Time")]
     pub max_hold: Option<Duration>,
-    /// Let the lock stand until this long after the grant. Implies -n unless -w is given
+    /// Keep others out this long, even if the command ends sooner. Implies -n unless -w is given
     #[arg(long, value_name = "DURATION", value_parser = duration::parse, help_heading = "Time")]
     hold_at_least: Option<Duration>,
     /// The time between TERM and KILL, at most a third of the lease

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::driver::block_on;
 use super::{Latch, Lock, PlainSemaphore, RateLimiter, RwLock};
-use crate::{Config, Result};
+use crate::{Config, Holder, Result, Status};
 
 /// A connection to Redis for threads: see the async [`Client`](crate::Client), from which it can
 /// also be made with `From`. Make one for each process and clone it.
@@ -62,6 +62,9 @@ impl Client {
 
     blocking_calls! { Client:
         fn resize_semaphore(name: impl AsRef<str>, total: u32) -> ();
+        fn status(name: impl AsRef<str>) -> Status;
+        fn force_unlock(name: impl AsRef<str>) -> Vec<Holder>;
+        fn force_unlock_owner(name: impl AsRef<str>, owner: impl AsRef<str>) -> Vec<Holder>;
     }
 
     /// As the async [`close`](crate::Client::close).

@@ -112,6 +112,7 @@ impl Guard {
         fn name() -> String;
         fn owner() -> String;
         fn owners() -> Vec<String>;
+        fn owners_of(name: impl AsRef<str>) -> Vec<String>;
         fn lease() -> Duration;
     }
 

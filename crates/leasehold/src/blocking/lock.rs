@@ -64,7 +64,7 @@ impl Lock {
     }
 
     /// Waits for the lock, and gives `None` once `interrupt` is triggered. An interrupted wait
-    /// leaves the queue, and a grant in flight is released in the background.
+    /// cleans up as a dropped async [`acquire`](crate::Lock::acquire) does.
     ///
     /// # Errors
     /// As [`acquire`](Self::acquire).

@@ -14,6 +14,7 @@
 //!   re-enters, so a [`Guard`] is not `Send`.
 //! - [`Lock::run`] cannot cancel its body. Long work should look at [`Guard::is_held`].
 //! - Another thread can end a wait with an [`Interrupt`].
+//! - `list`, `diagnose` and the [patterns](crate::patterns) are async only.
 //! - In a tokio task, where blocking would stall other tasks, a call that waits fails with
 //!   [`Error::Invalid`](crate::Error::Invalid). It works in `spawn_blocking` and `block_in_place`.
 //!

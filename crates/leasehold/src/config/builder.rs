@@ -145,8 +145,8 @@ impl Config {
 
     /// The length of a renewed lease, and so the longest that a killed holder blocks others.
     /// Default: 30 s; 10 ms to 30 days.
-    pub fn watchdog(mut self, length: Duration) -> Self {
-        self.settings.watchdog = length;
+    pub fn watchdog(mut self, lease: Duration) -> Self {
+        self.settings.watchdog = lease;
         self
     }
 

@@ -56,8 +56,8 @@ impl Config {
     /// | Sentinel | `redis+sentinel://[user:password@]host:port[,host:port...]/master[/db]` |
     /// | Cluster | `redis+cluster://[user:password@]host:port[,host:port...]` |
     ///
-    /// `rediss` in place of `redis` turns TLS on. Query parameters have the names of this type's
-    /// methods: `redis://cache?connect_timeout=500ms&prefix=shop:`.
+    /// `rediss` in place of `redis` turns TLS on, and needs the `tls` feature. Query parameters have
+    /// the names of this type's methods: `redis://cache?connect_timeout=500ms&prefix=shop:`.
     ///
     /// # Errors
     /// [`Error::Invalid`] if the URL is malformed or has an unknown parameter. The message never

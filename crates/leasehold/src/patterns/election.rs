@@ -97,6 +97,9 @@ impl Term {
     ///
     /// # Errors
     /// As [`Guard::release`].
+    ///
+    /// # Cancel safety
+    /// Dropping the future resigns in the background.
     pub async fn resign(self) -> Result<()> {
         self.0.release().await
     }

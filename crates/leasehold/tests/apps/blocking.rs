@@ -183,3 +183,15 @@ async fn async_code_is_refused_and_its_blocking_threads_are_served() {
     assert!(matches!(task.await.unwrap(), (Err(_), Ok(()))));
     assert_eq!(tokio::task::spawn_blocking(attempt).await.unwrap(), Ok(()));
 }
+
+#[test]
+fn a_name_is_inspected_and_forced_whatever_its_kind() {
+    let (client, name) = (client(), unique_name("force"));
+    let guard = client.semaphore(&name, 2).acquire().unwrap();
+    let status = client.status(&name).unwrap();
+    assert_eq!(guard.owners_of(&name), [status.holders()[0].owner()]);
+    assert!(client.force_unlock_owner(&name, "x").unwrap().is_empty());
+    let evicted = client.force_unlock(&name).unwrap();
+    assert_eq!(evicted[0].owner(), guard.owner());
+    assert!(matches!(guard.release(), Err(Error::Lost { .. })));
+}

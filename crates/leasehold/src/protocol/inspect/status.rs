@@ -180,8 +180,8 @@ pub struct Holder {
 }
 
 impl Holder {
-    /// The owner id, as `Guard::owner` gives it. For Java it is `<client id>:<thread id>`, or a
-    /// semaphore permit's id.
+    /// The owner id, as [`Guard::owner`](crate::Guard::owner) gives it. For Java it is
+    /// `<client id>:<thread id>`, or a semaphore permit's id.
     pub fn owner(&self) -> &str {
         &self.owner
     }
