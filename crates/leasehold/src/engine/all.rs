@@ -64,7 +64,7 @@ fn rank(target: &Target) -> impl Ord + use<> {
 fn is_same_key(one: &Target, other: &Target) -> bool {
     one.name == other.name
         && one.engine.settings().database == other.engine.settings().database
-        && one.shares_server(other)
+        && one.engine.shares_server(&other.engine)
 }
 
 pub(super) async fn acquire(members: &[Plan], wait: Wait, site: Site) -> Result<Option<Tenure>> {

@@ -106,10 +106,11 @@ impl<'a> Claim<'a> {
             Ok(reply) => reply,
             Err(fault) => {
                 if !fault.error.is_unreachable() {
-                    // A script that fails halfway is not undone.
-                    drop(Release::new(self.subject, owner, false));
-                }
-                if !fault.may_have_run || !fault.error.is_unreachable() {
+                    // A script that fails halfway is not undone. The release may land after a
+                    // quorum's next try, so that one must have a new owner.
+                    drop(Release::new(self.subject, owner, earlier.0.is_some()));
+                    (self.doubt, self.left_traces) = (None, earlier.1);
+                } else if !fault.may_have_run {
                     (self.doubt, self.left_traces) = earlier;
                 }
                 return Err(fault.error);

@@ -68,6 +68,12 @@ impl Core {
             .unwrap_or(full_name)
     }
 
+    /// Whether the two are known to talk to one server, whatever the database.
+    pub(super) fn shares_server(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|core| core.transport.identity());
+        self.settings.servers == other.settings.servers || (ours.is_some() && ours == theirs)
+    }
+
     pub fn unique_id(&self) -> String {
         self.owners.text(self.owners.next())
     }

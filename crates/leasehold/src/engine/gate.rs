@@ -207,6 +207,11 @@ impl Gates {
             }
             return;
         };
+        // The head gives back a minority that it won, which is no reason to ask again. A holder's
+        // release reaches it as a message.
+        if subject.votes && gate.waiters.front().is_some_and(|head| head.asking) {
+            return;
+        }
         gate.contested = told > u64::from(gate.watch.is_some());
         match (gate.contested, exclusive) {
             _ if !gate.is_last_holder(owner) => {}

@@ -23,7 +23,12 @@ pub(crate) enum Holding {
     One(Engine, Arc<Hold>),
     /// Never empty.
     All(Arc<Vec<Holding>>),
-    Quorum(Arc<Quorum>),
+    /// The engines stay out of the quorum, which background work shares: the last handle must go
+    /// on the caller's thread, to wait for the releases.
+    Quorum(
+        #[expect(dead_code, reason = "kept alive")] Arc<[Engine]>,
+        Arc<Quorum>,
+    ),
 }
 
 impl Holding {
@@ -31,7 +36,7 @@ impl Holding {
     pub fn deadline(&self) -> Result<Moment, Loss> {
         match self {
             Self::One(_, hold) => hold.deadline(),
-            Self::Quorum(quorum) => quorum.deadline(),
+            Self::Quorum(_, quorum) => quorum.deadline(),
             Self::All(members) => members.iter().try_fold(Moment::NEVER, |earliest, member| {
                 Ok(earliest.min(member.deadline()?))
             }),
@@ -41,7 +46,7 @@ impl Holding {
     pub async fn lost(&self) -> Loss {
         match self {
             Self::One(_, hold) => hold.lost().await,
-            Self::Quorum(quorum) => Box::pin(quorum.lost()).await,
+            Self::Quorum(_, quorum) => Box::pin(quorum.lost()).await,
             Self::All(members) => select_all(members.iter().map(Self::lost_boxed)).await.0,
         }
     }
@@ -53,7 +58,7 @@ impl Holding {
     pub fn count(&self) -> u32 {
         match self {
             Self::One(_, hold) => hold.count(),
-            Self::Quorum(quorum) => quorum.count(),
+            Self::Quorum(_, quorum) => quorum.count(),
             Self::All(members) => members.iter().map(Self::count).min().unwrap_or(0),
         }
     }
@@ -61,7 +66,7 @@ impl Holding {
     pub fn name(&self) -> String {
         match self {
             Self::One(_, hold) => hold.subject.short_name().to_owned(),
-            Self::Quorum(quorum) => quorum.name().to_owned(),
+            Self::Quorum(_, quorum) => quorum.name().to_owned(),
             Self::All(members) => members
                 .iter()
                 .map(Self::name)
@@ -74,7 +79,7 @@ impl Holding {
     pub fn owner(&self) -> String {
         match self {
             Self::One(_, hold) => hold.owner_text(),
-            Self::Quorum(quorum) => quorum.owner().to_owned(),
+            Self::Quorum(_, quorum) => quorum.owner().to_owned(),
             Self::All(members) => members.first().map(Self::owner).unwrap_or_default(),
         }
     }
@@ -82,7 +87,7 @@ impl Holding {
     pub fn owners(&self) -> Vec<String> {
         match self {
             Self::One(_, hold) => vec![hold.owner_text()],
-            Self::Quorum(quorum) => quorum.owners(),
+            Self::Quorum(_, quorum) => quorum.owners(),
             Self::All(members) => members.iter().flat_map(Self::owners).collect(),
         }
     }
@@ -95,7 +100,7 @@ impl Holding {
     pub fn lease(&self) -> Duration {
         match self {
             Self::One(_, hold) => hold.subject.rules().lease(),
-            Self::Quorum(quorum) => quorum.lease(),
+            Self::Quorum(_, quorum) => quorum.lease(),
             Self::All(members) => members.iter().map(Self::lease).min().unwrap_or_default(),
         }
     }
@@ -136,7 +141,7 @@ impl Holding {
     pub(super) fn amend(&self, amendment: Amendment) -> BoxFuture<'_, Result<()>> {
         match self {
             Self::One(_, hold) => hold.amend(amendment).boxed(),
-            Self::Quorum(quorum) => quorum.amend(amendment).boxed(),
+            Self::Quorum(_, quorum) => quorum.amend(amendment).boxed(),
             Self::All(members) => {
                 let amended = members.iter().map(|member| member.amend(amendment));
                 try_join_all(amended)
@@ -149,7 +154,7 @@ impl Holding {
     pub(super) fn forgo_min_hold(&self) {
         match self {
             Self::One(_, hold) => hold.forgo_min_hold(),
-            Self::Quorum(quorum) => quorum.forgo_min_hold(),
+            Self::Quorum(_, quorum) => quorum.forgo_min_hold(),
             Self::All(members) => members.iter().for_each(Self::forgo_min_hold),
         }
     }
@@ -157,7 +162,7 @@ impl Holding {
     fn enter(&self) -> Result<Tenure> {
         match self {
             Self::One(_, hold) => hold.enter()?,
-            Self::Quorum(quorum) => quorum.enter()?,
+            Self::Quorum(_, quorum) => quorum.enter()?,
             Self::All(members) => {
                 return members
                     .iter()
@@ -172,7 +177,7 @@ impl Holding {
     fn leave(&self) -> Leaving {
         match self {
             Self::One(_, hold) => hold.leave(),
-            Self::Quorum(quorum) => quorum.leave(),
+            Self::Quorum(_, quorum) => quorum.leave(),
             Self::All(members) => Leaving::All(members.iter().rev().map(Self::leave).collect()),
         }
     }

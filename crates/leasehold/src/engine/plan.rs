@@ -159,13 +159,6 @@ impl Target {
         }
     }
 
-    /// Whether the two are known to talk to one server, whatever the database.
-    pub(super) fn shares_server(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|target| target.engine.transport().identity());
-        self.engine.settings().servers == other.engine.settings().servers
-            || (ours.is_some() && ours == theirs)
-    }
-
     fn check(&self) -> Result<()> {
         self.terms.check(self.kind)?;
         self.engine.transport().check_name(&self.name)

@@ -19,7 +19,6 @@ use super::{Site, lock, majority, observe};
 use crate::error::{Error, Loss, Result};
 
 pub(crate) struct Quorum {
-    targets: Vec<Target>,
     subjects: Vec<Subject>,
     owner: String,
     site: Site,
@@ -49,7 +48,6 @@ impl State {
 
 impl Quorum {
     pub(super) fn start(
-        targets: Vec<Target>,
         subjects: Vec<Subject>,
         holds: Vec<Option<Arc<Hold>>>,
         site: Site,
@@ -75,7 +73,6 @@ impl Quorum {
             }),
             members_changed: Notify::new(),
             granted: Moment::now(),
-            targets,
             subjects,
             site,
         })
@@ -278,7 +275,7 @@ impl Quorum {
             return Ok(());
         }
         // Only an old majority that is still there now proves that nobody held the lock between.
-        vote::check_independent(&self.targets)?;
+        vote::check_independent(self.subjects.iter().map(|subject| &*subject.core))?;
         self.amend(Amendment::Renew).await?;
 
         let mut state = self.live_state()?;

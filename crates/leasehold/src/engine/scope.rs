@@ -33,7 +33,7 @@ pub(super) fn enclosing(plan: &Plan) -> Result<Option<Enclosing>> {
         Plan::One(target) => enclosing_one(held, target),
         Plan::Quorum(targets) => {
             let same = held.iter().find(
-                |holding| matches!(holding, Holding::Quorum(quorum) if quorum.is_of(targets)),
+                |holding| matches!(holding, Holding::Quorum(_, quorum) if quorum.is_of(targets)),
             );
             Ok(same.cloned().map(Enclosing::Same))
         }

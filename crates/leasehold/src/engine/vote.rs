@@ -9,6 +9,7 @@ use super::Site;
 use super::claim::{Claim, Outcome};
 use super::clock::Moment;
 use super::contend::DROPPED_GUARD_PATIENCE;
+use super::core::Core;
 use super::gate::Turn;
 use super::hold::Hold;
 use super::holding::{Holding, Tenure};
@@ -35,16 +36,20 @@ pub(super) fn arrange(given: impl Iterator<Item = Plan>) -> Result<Vec<Target>> 
                 "the members of a quorum must have the same options; set them on the quorum",
             ))
         }
-        Some(_) => check_independent(&targets).map(|()| targets),
+        Some(_) => {
+            check_independent(targets.iter().map(|target| &*target.engine))?;
+            Ok(targets)
+        }
     }
 }
 
 /// Two names for one server show only once both are connected, so this runs after each round too.
-pub(super) fn check_independent(targets: &[Target]) -> Result<()> {
-    for (index, target) in targets.iter().enumerate() {
-        if let Some(twin) = targets[..index]
-            .iter()
-            .position(|other| other.shares_server(target))
+pub(super) fn check_independent<'a>(members: impl Iterator<Item = &'a Core> + Clone) -> Result<()> {
+    for (index, member) in members.clone().enumerate() {
+        if let Some(twin) = members
+            .clone()
+            .take(index)
+            .position(|other| other.shares_server(member))
         {
             return Err(Error::invalid(format!(
                 "members {} and {} of the quorum are the same server; a quorum needs independent ones",
@@ -86,18 +91,14 @@ pub(super) async fn acquire(targets: &[Target], wait: Wait, site: Site) -> Resul
             Err(_) if seat.is_some_and(|seat| seat.knows_busy()) => return Ok(None),
             Err(silence) => return Err(silence),
         };
-        check_independent(targets)?;
+        check_independent(subjects.iter().map(|subject| &*subject.core))?;
         if round.grants.live() >= majority::of(targets.len()) {
             if let Some(seat) = seat {
                 seat.granted(None, 0, None);
             }
-            let quorum = Quorum::start(
-                targets.to_vec(),
-                subjects.clone(),
-                round.grants.keep(),
-                site,
-            );
-            return Ok(Some(Tenure::new(Holding::Quorum(quorum))));
+            let quorum = Quorum::start(subjects.clone(), round.grants.keep(), site);
+            let engines = targets.iter().map(|target| target.engine.clone()).collect();
+            return Ok(Some(Tenure::new(Holding::Quorum(engines, quorum))));
         }
 
         let (granted, round_trip) = (round.grants.live(), started.elapsed());

@@ -229,3 +229,20 @@ async fn a_long_wait_behind_a_local_guard_says_where_that_was_taken() {
     let logged = || warnings_about(&case.name).concat().contains(&place);
     cancel_at(lock.acquire(), eventually("a warning", logged)).await;
 }
+
+#[tokio::test]
+async fn a_shared_grant_with_room_to_spare_makes_nobody_busy() {
+    let client = connect(shared_server().url()).await;
+    let read = client.rw_lock(unique_name("read")).read();
+    for lock in [read, client.semaphore(unique_name("permits"), 3)] {
+        // The second stays in the local queue, which so remembers the first one's grant.
+        let (mut first, mut second) = (Box::pin(lock.acquire()), Box::pin(lock.acquire()));
+        let _guard = tokio::select! {
+            biased;
+            guard = &mut first => guard.unwrap(),
+            _ = &mut second => panic!("out of turn"),
+        };
+        let third = lock.try_acquire_for(ms(10)).await;
+        assert_matches!(third, Ok(Some(_)) | Err(Error::Unreachable { .. }));
+    }
+}

@@ -90,7 +90,11 @@ impl<'a> Seat<'a> {
         let exclusive = self.subject.kind.traits().exclusive;
         self.leave(spare_ticket, |gate| {
             let now = Moment::now();
-            gate.learn_busy(now);
+            if room >= gate.waiters.len() {
+                gate.busy_until = Moment::PAST;
+            } else {
+                gate.learn_busy(now);
+            }
             if let Some(hold) = hold.filter(|_| exclusive) {
                 gate.holder = Some(hold.owner);
                 gate.quiet_until = now + LOCAL_HOLDER_QUIET;

@@ -172,3 +172,29 @@ async fn members_must_be_plain_locks_on_the_same_terms() {
         assert_matches!(lock.acquire().await, Err(Error::Invalid { .. }));
     }
 }
+
+#[tokio::test]
+async fn a_waiter_that_keeps_winning_a_minority_does_not_spin() {
+    let fleet = Fleet::start();
+    (2..5).for_each(|index| fleet.occupy(index));
+    let outcome = fleet.proxied().try_acquire_for(secs(3)).await;
+    assert_matches!(outcome, Ok(None));
+    let tries = fleet.proxies[4].counts().scripts();
+    assert!(tries <= 15, "{tries} tries");
+}
+
+#[tokio::test]
+async fn the_last_handle_waits_for_its_releases_while_a_member_is_being_retaken() {
+    let fleet = Fleet::start();
+    fleet.occupy(4);
+    let lock = fleet.proxied().watchdog(secs(12));
+    let guard = lock.acquire().await.unwrap();
+    let tries = fleet.proxies[4].hold_request("leasehold_retired");
+    tries.caught().await;
+    fleet.proxies.iter().for_each(|proxy| proxy.delay(ms(100)));
+    drop(lock);
+    drop(guard);
+    // A member that was slow at the grant is not waited for.
+    let left = fleet.held()[..4].iter().filter(|held| **held).count();
+    assert!(left <= 1, "{left} members are still held");
+}
