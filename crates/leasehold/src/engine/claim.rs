@@ -121,7 +121,12 @@ impl<'a> Claim<'a> {
         match Answer::parse(&reply)? {
             Answer::Granted(grant) => self.accept(grant, owner, sent),
             Answer::Refused(expires_in) => {
-                self.left_traces |= self.ticket.is_some();
+                // The next try may be far off, so an earlier one must not be left to land.
+                if let Some(doubted) = self.doubt.take() {
+                    drop(Release::new(self.subject, doubted, true));
+                    self.ever_in_doubt = true;
+                }
+                self.left_traces = self.ticket.is_some();
                 Ok(Outcome::Refused(expires_in))
             }
         }

@@ -296,10 +296,10 @@ impl Quorum {
 async fn keep_whole(quorum: Weak<Quorum>, period: Duration) {
     loop {
         tokio::time::sleep(period / 2).await;
-        let Some(quorum) = quorum.upgrade() else {
-            return;
-        };
-        if let Err(Error::Lost { .. }) = quorum.retake(period / 2).await {
+        // It may still be under construction. Its last release ends this task.
+        if let Some(quorum) = quorum.upgrade()
+            && let Err(Error::Lost { .. }) = quorum.retake(period / 2).await
+        {
             return;
         }
     }

@@ -15,6 +15,10 @@ across!(ONE_SERVER, [
     plain: Plain, fair: Fair, read: Read, write: Write, all: All, quorum: Quorum
 ]: a_late_reentry_creates_no_hold);
 
+across!(ONE_SERVER, [plain: Plain, fair: Fair, write: Write, semaphore: Semaphore]:
+    a_waiter_disowns_a_try_that_may_still_land,
+);
+
 fn impatient(config: Config) -> Config {
     config.command_timeout(ms(700)).retries(8)
 }
@@ -104,4 +108,18 @@ async fn an_acquire_cancelled_on_a_stalled_runtime_is_never_sent() {
     case.wipe();
     actor.lock_named("stalled").status().await.unwrap();
     assert!(!is_busy(&actor.lock()).await);
+}
+
+async fn a_waiter_disowns_a_try_that_may_still_land(case: Case) {
+    let (a, network) = warmed_up(&case).await;
+    let holder = case.actor().await.lock().acquire().await.unwrap();
+    let trap = network.trap(Proxy::hold_request);
+    let waiter = a.contend();
+    let marker = format!("leasehold_retired:{{{}}}", case.name);
+    eventually("the try is disowned", || case.server().exists(&marker)).await;
+    holder.release().await.unwrap();
+    let guard = promptly("the waiter holds", waiter).await.unwrap();
+    guard.release().await.unwrap();
+    trap.deliver().await;
+    assert!(case.is_free());
 }

@@ -42,7 +42,7 @@ pub(super) async fn excuse_newcomers(topology: &Topology, master: &mut Master) {
             Some(line) if !line.contains(",offset=0,") => false,
             _ => replication_info(topology, &replica.address)
                 .await
-                .is_some_and(|info| admits_no_copy(&info, topology.is_cluster())),
+                .is_some_and(|info| admits_no_copy(&info, &at_master, topology.is_cluster())),
         };
         if is_new {
             replica.standing = Standing::Excused;
@@ -68,11 +68,35 @@ fn listing<'a>(at_master: &'a Value, replica: &Address) -> Option<&'a str> {
     text(at_master).lines().find(|line| line.contains(&start))
 }
 
-fn admits_no_copy(info: &Value, is_cluster: bool) -> bool {
+fn admits_no_copy(info: &Value, at_master: &Value, is_cluster: bool) -> bool {
     let says = |name, value| info_field(info, name) == Some(value);
     // Sentinels list a former master as a replica long before they tell it. In a cluster, a
     // replica that calls itself master has just been promoted.
-    says("role", "master") && !is_cluster
+    // So has one whose history branches off this master's.
+    let was_promoted = info_field(info, "master_replid2") == info_field(at_master, "master_replid");
+    says("role", "master") && !is_cluster && !was_promoted
         || says("master_link_down_since_seconds", "-1")
         || says("master_sync_in_progress", "1")
+}
+
+#[cfg(test)]
+mod tests {
+    use leasehold_testkit::{Server, eventually_blocking};
+
+    use super::*;
+
+    #[test]
+    fn a_former_master_is_excused_and_a_promoted_replica_is_not() {
+        let (old, new) = (Server::start(), Server::start());
+        old.run(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]);
+        new.run(&["REPLICAOF", "127.0.0.1", &old.port().to_string()]);
+        eventually_blocking("the replica has its copy", || {
+            new.info("master_link_status").as_deref() == Some("up")
+        });
+        new.run(&["REPLICAOF", "NO", "ONE"]);
+
+        let [old, new] = [old, new].map(|server| server.cmd::<Value>(&["INFO", "replication"]));
+        assert!(admits_no_copy(&old, &new, false));
+        assert!(!admits_no_copy(&new, &old, false));
+    }
 }
