@@ -77,6 +77,10 @@ pub(crate) enum Servers {
     },
     Cluster(Vec<Address>),
     /// A master and its replicas with no sentinels: the master is the one that says so.
+    #[cfg_attr(
+        not(feature = "yaml"),
+        expect(dead_code, reason = "only a file can say this")
+    )]
     Replicated(Vec<Address>),
 }
 
