@@ -85,7 +85,7 @@ CHAOS = cargo run -p leasehold-chaos
 .PHONY: chaos
 chaos:
 	@scripts/need redis-server
-	$(CHAOS) --release -- run $(or $(ARGS),--rounds 3 --faults 90)
+	$(CHAOS) --release -- run $(or $(ARGS),--rounds 5 --faults 55)
 
 .PHONY: chaos-redisson
 chaos-redisson: redisson

@@ -19,6 +19,9 @@ pub const CLIENTS: usize = 3;
 /// How long service, or the clean-up, may take once no fault is in force.
 const PATIENCE: Duration = Duration::from_secs(20);
 
+/// A JVM on a busy machine is slow to start, which is no fault of its locks.
+const START_UP: Duration = Duration::from_secs(90);
+
 pub fn play(options: &Options, shape: Shape, seed: u32, tally: &mut Tally) {
     let title = format!(
         "{} on {}, seed {seed}",
@@ -95,12 +98,17 @@ fn take(step: &Step, nemesis: &Nemesis, clients: &mut [ClientProcess]) {
 
 /// Waits until each client has had the hot lock. If one starves, the round goes on with new ones.
 fn await_service(clients: &mut [ClientProcess], journal: &Journal) {
+    within(START_UP, || {
+        clients.iter().all(|client| client.was_served_since(1))
+    });
     let since = now();
     if !all_in_time(clients, journal, |client| client.was_served_since(since)) {
         clients
             .iter_mut()
             .for_each(|client| client.replace(journal));
-        in_time(|| clients.iter().all(|client| client.was_served_since(since)));
+        within(START_UP, || {
+            clients.iter().all(|client| client.was_served_since(since))
+        });
     }
 }
 
@@ -108,11 +116,11 @@ fn wind_down(deployment: &Deployment, clients: &mut [ClientProcess], journal: &J
     clients.iter_mut().for_each(ClientProcess::drain);
     all_in_time(clients, journal, ClientProcess::is_drained);
     // The clients still live, so a lock that one of them goes on renewing shows.
-    in_time(|| deployment.leftovers().is_empty());
+    within(PATIENCE, || deployment.leftovers().is_empty());
     let mut leftovers = deployment.leftovers();
     for client in clients {
         client.dismiss();
-        if !in_time(|| !client.process.is_running()) {
+        if !within(PATIENCE, || !client.process.is_running()) {
             leftovers.insert(format!("process {}", client.name()));
         }
     }
@@ -126,7 +134,7 @@ fn all_in_time(
     journal: &Journal,
     served: impl Fn(&ClientProcess) -> bool,
 ) -> bool {
-    let all = in_time(|| clients.iter().all(&served));
+    let all = within(PATIENCE, || clients.iter().all(&served));
     for client in clients.iter().filter(|client| !served(client)) {
         journal.record(&Event::Starved {
             client: client.name(),
@@ -136,10 +144,10 @@ fn all_in_time(
     all
 }
 
-fn in_time(mut condition: impl FnMut() -> bool) -> bool {
+fn within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > limit {
             return false;
         }
         sleep(Duration::from_millis(25));

@@ -173,7 +173,7 @@ fn a_limiter_that_lost_its_data_gets_one_more_allowance() {
     let burst = |count| {
         Vec::from_iter(
             (0..count)
-                .map(|at| admitted(at, at))
+                .map(|at| admitted(0, at))
                 .chain([destroyed(None)]),
         )
     };
