@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use leasehold::{Config, Loss, ReplicaAcks};
+use leasehold::{Config, Loss, Rate, ReplicaAcks};
 use leasehold_testkit::{Replicated, Server, eventually, soon};
 
 use crate::support::*;
@@ -45,6 +45,16 @@ async fn a_renewal_that_the_replica_lacks_does_not_count() {
         soon("the holder is told", guard.lost()).await,
         Loss::NotRenewed
     );
+}
+
+#[tokio::test]
+async fn a_limiter_admits_nobody_whom_the_replica_would_forget() {
+    let servers = Replicated::start(1);
+    let client = connect_with(servers.url(), |config| impatient(one_replica(config))).await;
+    let limiter = client.rate_limiter("sms").default_rate(Rate::new(5, NEVER));
+    servers.cut_link(0, 1);
+    let message = unreachable(limiter.try_acquire(1).await);
+    assert_mentions(&message, "0 of 1 replicas");
 }
 
 #[tokio::test]

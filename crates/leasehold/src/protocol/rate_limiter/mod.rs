@@ -44,6 +44,8 @@ impl Calls<'_> {
     ) -> Result<Call> {
         let default = default.map_or(Ok([0; 4]), Rate::to_numbers)?;
         let call = self.call(&ACQUIRE, request.name).int(permits.into());
+        // Or a master that is cut off would go on admitting beside its successor.
+        let call = call.acknowledged_if(|reply| matches!(reply, Value::Int(0)));
         Ok(default.into_iter().fold(call.arg(request.id), Call::int))
     }
 
