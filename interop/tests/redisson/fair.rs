@@ -134,17 +134,13 @@ async fn the_order_outlasts_a_long_renewed_hold(world: &World) {
             .fair_lock(&world.name),
         ..Queue::new(world)
     };
-    let holder = world
-        .actor(queue.java.clone())
-        .await
-        .object("fair", &world.name);
-    holder.run("lock").await;
+    let passer_by = world.java("fair").await;
+    let guard = take(&queue.rust).await;
     queue
         .join(&[RUST, "tryLock 60000", RUST, "tryLock 60000", RUST])
         .await;
 
     // Each try evicts a head whose score has passed.
-    let passer_by = world.java("fair").await;
     let keep_trying = async {
         loop {
             assert!(!passer_by.ask("tryLock").await);
@@ -157,7 +153,7 @@ async fn the_order_outlasts_a_long_renewed_hold(world: &World) {
     }
     // The last try may still be on its way.
     assert!(passer_by.ask("isLocked").await);
-    holder.run("unlock").await;
+    guard.release().await.unwrap();
     assert_eq!(queue.served().await, [0, 1, 2, 3, 4]);
 }
 

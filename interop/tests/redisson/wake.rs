@@ -1,40 +1,43 @@
 //! Proofs that a waiter was woken by a message.
 
-use std::time::{Duration, Instant};
+use std::pin::pin;
+use std::sync::mpsc::channel;
+use std::time::Duration;
 
-use leasehold_testkit::{eventually, soon};
+use leasehold_testkit::{PATIENCE, soon};
+use tokio::task::spawn_blocking;
 
 use crate::world::World;
 
-/// No poll of ours comes this soon after the start of a wait.
-const BEFORE_FIRST_POLL: Duration = Duration::from_millis(780);
-
 /// Shows that Java's `release` wakes a Rust `wait`, which Java's `block` makes necessary.
 ///
-/// A wait that ends before its first poll was ended by a message. A busy machine can spoil that
-/// for a round, so there are spare rounds.
+/// The runtime's clock is stopped before the release, so no poll of ours can end the wait.
 pub async fn java_wakes_rust(
     world: &World,
     block: impl AsyncFn(),
     wait: impl AsyncFn(),
     release: impl AsyncFn(),
 ) {
-    let mut waits = Vec::new();
-    while waits.iter().filter(|&&it| it < BEFORE_FIRST_POLL).count() < 2 {
-        assert!(waits.len() < 30, "it looks like polling: {waits:?}");
-        eventually("the last round's subscription ends", || {
-            !world.has_listener()
-        })
-        .await;
-        block().await;
-        let start = Instant::now();
-        let mut wait = std::pin::pin!(wait());
-        tokio::select! {
-            () = &mut wait => panic!("the wait ended before the release"),
-            () = world.until_asleep() => {}
-        }
-        tokio::join!(release(), soon("the wait ends", wait));
-        waits.push(start.elapsed());
+    block().await;
+    // A paused clock jumps ahead when the runtime is idle, but not while this task runs.
+    let (_keep_running, ended) = channel::<()>();
+    let real_deadline = spawn_blocking(move || ended.recv_timeout(2 * PATIENCE));
+    let stop_the_clock = async {
+        world.until_asleep().await;
+        tokio::time::pause();
+        // Time for a try that was already on its way.
+        let pause = || std::thread::sleep(Duration::from_millis(300));
+        spawn_blocking(pause).await.unwrap();
+    };
+    let mut wait = pin!(wait());
+    tokio::select! {
+        () = &mut wait => panic!("the wait ended before the release"),
+        () = stop_the_clock => {}
+    }
+    tokio::select! {
+        biased;
+        _ = real_deadline => panic!("no message woke the waiter"),
+        _ = async { tokio::join!(release(), wait) } => tokio::time::resume(),
     }
 }
 
@@ -46,10 +49,10 @@ pub async fn rust_wakes_java<T>(
     wait: impl Future<Output = T>,
     release: impl Future<Output = ()>,
 ) -> T {
-    let mut wait = std::pin::pin!(wait);
+    let mut wait = pin!(wait);
     tokio::select! {
         _ = &mut wait => panic!("Java's wait ended before the release"),
-        () = world.until_asleep() => {}
+        () = soon("Java sleeps", world.until_java_sleeps()) => {}
     }
     release.await;
     soon("Java is woken", wait).await

@@ -1,5 +1,6 @@
 //! What a case runs in: a deployment and a JVM that all cases share, and a name of its own.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -46,6 +47,7 @@ pub struct World {
     pub url: String,
     pub client: Client,
     pub name: String,
+    java_threads: RefCell<Vec<String>>,
 }
 
 impl World {
@@ -66,6 +68,7 @@ impl World {
             client: Client::connect(&url).await.unwrap(),
             url,
             name: unique_name("shared"),
+            java_threads: RefCell::default(),
         }
     }
 
@@ -77,7 +80,19 @@ impl World {
     }
 
     pub async fn actor(&self, settings: Settings) -> Actor {
-        self.jvm.connect(&[settings]).await
+        let actor = self.jvm.connect(&[settings]).await;
+        let (_, thread) = actor.owner().rsplit_once(':').unwrap();
+        self.java_threads.borrow_mut().push(thread.to_owned());
+        actor
+    }
+
+    /// Waits until one of the case's Java threads has made its last try, and sleeps.
+    pub async fn until_java_sleeps(&self) {
+        let threads = self.java_threads.borrow().join("\t");
+        let observer = self.jvm.connect(std::slice::from_ref(&self.settings)).await;
+        while observer.send(&["asleep", &threads]).await.unwrap() != "true" {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
     }
 
     /// The settings of a Java client that nobody shares, with the short watchdog.

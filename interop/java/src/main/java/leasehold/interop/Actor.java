@@ -1,6 +1,7 @@
 package leasehold.interop;
 
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -60,6 +61,8 @@ final class Actor {
                 String yaml = parse(request.text()).toYAML();
                 yield Files.writeString(Path.of(request.text()), yaml);
             }
+            // asleep THREAD_ID...: whether any of them waits for a message, and not for a reply.
+            case "asleep" -> request.rest().stream().map(Long::valueOf).anyMatch(Actor::isAsleep);
             // count KIND NAME KEY TIMES
             case "count" -> Workloads.count(client(), lock(request.text(), request.text()), request);
             // The rest are KIND NAME METHOD ARG...
@@ -98,6 +101,12 @@ final class Actor {
             throw new IllegalStateException("this actor must connect first");
         }
         return clients.get(0);
+    }
+
+    private static boolean isAsleep(long threadId) {
+        StackTraceElement[] stack = ManagementFactory.getThreadMXBean().getThreadInfo(threadId, 16).getStackTrace();
+        return Arrays.stream(stack).anyMatch(frame -> frame.getMethodName().matches("acquire|tryAcquire|await")
+            && frame.getClassName().matches(".*\\.(Semaphore|ReclosableLatch)"));
     }
 
     private static RedissonClient clientFor(String yaml) {
