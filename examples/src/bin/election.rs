@@ -44,10 +44,10 @@ async fn main() -> Result<()> {
         };
         println!(
             "{} leads with token {}, and {fate}",
-            leader.name(),
+            leader.label(),
             leader.token()
         );
-        let index = names.iter().position(|name| *name == leader.name());
+        let index = names.iter().position(|name| *name == leader.label());
         let host = &mut hosts[index.expect("a candidate's name")];
         assert_eq!(host.hear(), leader.token().to_string());
         assert!(leader.token() > last_token);

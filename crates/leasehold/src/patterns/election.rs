@@ -56,7 +56,7 @@ impl Election {
     pub async fn leader(&self) -> Result<Option<Leader>> {
         let status = self.lock.status().await?;
         Ok(status.holders().first().map(|holder| Leader {
-            name: holder.label().unwrap_or(holder.owner()).into(),
+            label: holder.label().unwrap_or(holder.owner()).into(),
             // A fair lock reserves no tokens ahead, so the last one issued is the holder's.
             token: status.token().unwrap_or_default(),
         }))
@@ -108,14 +108,14 @@ impl Term {
 /// A leader in one of its terms.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leader {
-    name: String,
+    label: String,
     token: u64,
 }
 
 impl Leader {
-    /// Its client's label, by default its host name.
-    pub fn name(&self) -> &str {
-        &self.name
+    /// Its client's [label](crate::Config::label), by default its host name.
+    pub fn label(&self) -> &str {
+        &self.label
     }
 
     /// Its [`Term::token`].

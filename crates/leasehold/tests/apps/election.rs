@@ -13,7 +13,7 @@ fn candidate(label: &str, name: &str) -> Election {
 async fn next_leader(watch: &mut Watch) -> (String, u64) {
     loop {
         if let Some(leader) = soon("a change", watch.changed()).await.unwrap() {
-            return (leader.name().into(), leader.token());
+            return (leader.label().into(), leader.token());
         }
     }
 }

@@ -13,7 +13,7 @@ pub struct Rate {
     permits: u32,
     interval: Duration,
     per_client: bool,
-    keep_alive: Option<Duration>,
+    idle_expiry: Option<Duration>,
 }
 
 impl Rate {
@@ -24,7 +24,7 @@ impl Rate {
             permits,
             interval,
             per_client: false,
-            keep_alive: None,
+            idle_expiry: None,
         }
     }
 
@@ -36,8 +36,8 @@ impl Rate {
 
     /// Lets the limiter's keys, settings included, expire once it has been idle this long: at
     /// least the interval.
-    pub const fn keep_alive(mut self, idle: Duration) -> Self {
-        self.keep_alive = Some(idle);
+    pub const fn expire_when_idle(mut self, idle: Duration) -> Self {
+        self.idle_expiry = Some(idle);
         self
     }
 
@@ -56,9 +56,9 @@ impl Rate {
         self.per_client
     }
 
-    /// What [`keep_alive`](Self::keep_alive) set.
+    /// What [`expire_when_idle`](Self::expire_when_idle) set.
     pub const fn idle_expiry(&self) -> Option<Duration> {
-        self.keep_alive
+        self.idle_expiry
     }
 
     /// Checks the limits, and gives the four numbers that the scripts take.
@@ -68,12 +68,12 @@ impl Rate {
             "a rate must have 1 to 2147483647 permits"
         } else if !(Duration::from_millis(1)..=LONGEST).contains(&self.interval) {
             "a rate's interval must be 1 ms to 366 days"
-        } else if self.keep_alive.is_some_and(is_short_or_long) {
-            "a rate's keep-alive must be from its interval to 366 days"
+        } else if self.idle_expiry.is_some_and(is_short_or_long) {
+            "a rate's idle expiry must be from its interval to 366 days"
         } else {
             // Rounding down would let more through than was asked for.
             let millis = |duration: Duration| duration.as_nanos().div_ceil(1_000_000) as i64;
-            let (interval, idle) = (millis(self.interval), self.keep_alive.map_or(0, millis));
+            let (interval, idle) = (millis(self.interval), self.idle_expiry.map_or(0, millis));
             return Ok([self.permits.into(), interval, self.per_client.into(), idle]);
         };
         Err(Error::invalid(format!("{fault}: {self:?}")))
@@ -84,7 +84,7 @@ impl Rate {
             permits: permits.try_into().unwrap_or(u32::MAX),
             interval: Duration::from_millis(interval),
             per_client: scope == 1,
-            keep_alive: (idle > 0).then(|| Duration::from_millis(idle)),
+            idle_expiry: (idle > 0).then(|| Duration::from_millis(idle)),
         }
     }
 }

@@ -113,7 +113,7 @@ async fn each_client_can_have_its_own_budget(case: Case) {
 
 async fn idle_keys_expire(case: Case) {
     let limiter = client(&case).await.rate_limiter(&case.name);
-    let limiter = limiter.default_rate(Rate::new(5, ms(100)).keep_alive(secs(1)));
+    let limiter = limiter.default_rate(Rate::new(5, ms(100)).expire_when_idle(secs(1)));
     limiter.acquire(1).await.unwrap();
     case.server().run(&["PERSIST", &case.name]);
     limiter.acquire(1).await.unwrap();
@@ -129,7 +129,7 @@ async fn bad_input_is_refused_and_stores_nothing(case: Case) {
         Rate::new(u32::MAX, HOUR),
         Rate::new(1, Duration::ZERO),
         Rate::new(1, Duration::MAX),
-        Rate::new(1, HOUR).keep_alive(secs(1)),
+        Rate::new(1, HOUR).expire_when_idle(secs(1)),
     ] {
         assert_matches!(limiter.set_rate(rate).await, Err(Error::Invalid { .. }));
         let with_default = limiter.clone().default_rate(rate);
