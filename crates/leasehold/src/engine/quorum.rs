@@ -1,22 +1,22 @@
 //! A held quorum lock. Each member's keeper renews its own hold; the quorum lasts while a
 //! majority of them do.
 
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::{join_all, select_all};
+use futures_util::future::select_all;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
-use super::claim::Claim;
 use super::clock::Moment;
 use super::hold::{Amendment, Hold};
 use super::leaving::{Effort, Leaving};
 use super::plan::{Subject, Target};
-use super::vote::{self, Vote};
 use super::{Site, lock, majority, observe};
-use crate::error::{Error, Loss, Result};
+use crate::error::{Loss, Result};
+
+mod mend;
 
 pub(crate) struct Quorum {
     subjects: Vec<Subject>,
@@ -64,7 +64,7 @@ impl Quorum {
             mender: first
                 .core
                 .background
-                .spawn(keep_whole(quorum.clone(), first.rules().period()))
+                .spawn(mend::keep_whole(quorum.clone(), first.rules().period()))
                 .abort_handle(),
             state: Mutex::new(State {
                 holds,
@@ -226,81 +226,6 @@ impl Quorum {
                 observe::released_by_non_holder(self.name(), loss);
                 Leaving::Done(Err(self.subjects[0].lost_error(loss)))
             }
-        }
-    }
-
-    /// Takes the members that have come free, so that the quorum outlives a rolling restart.
-    async fn retake(&self, patience: Duration) -> Result<(), Error> {
-        let missing: Vec<_> = {
-            let state = self.live_state()?;
-            let Some(terms) = state.live().first().map(|hold| hold.terms_left()) else {
-                return Ok(());
-            };
-            let is_missing = |index: &usize| {
-                state.holds[*index]
-                    .as_ref()
-                    .is_none_or(|hold| hold.deadline().is_err())
-            };
-            let subject = |index: usize| {
-                (
-                    index,
-                    Subject {
-                        terms,
-                        ..self.subjects[index].clone()
-                    },
-                )
-            };
-            (0..self.subjects.len())
-                .filter(is_missing)
-                .map(subject)
-                .collect()
-        };
-        let mut claims: Vec<_> = missing
-            .iter()
-            .map(|(_, subject)| Claim::new(subject, self.site))
-            .collect();
-        let tries = claims
-            .iter_mut()
-            .map(|claim| tokio::time::timeout(patience, vote::ask(claim)));
-        let votes = join_all(tries.collect::<Vec<_>>()).await;
-        let grants = missing
-            .iter()
-            .zip(votes)
-            .filter_map(|((index, _), vote)| match vote {
-                Ok(Ok(Vote::For(grant))) => Some((*index, grant)),
-                _ => None,
-            });
-        let grants: Vec<_> = grants.collect();
-        if grants.is_empty() {
-            return Ok(());
-        }
-        // Only an old majority that is still there now proves that nobody held the lock between.
-        vote::check_independent(self.subjects.iter().map(|subject| &*subject.core))?;
-        self.amend(Amendment::Renew).await?;
-
-        let mut state = self.live_state()?;
-        for (index, hold) in grants
-            .into_iter()
-            .filter_map(|(index, grant)| Some((index, grant.keep()?)))
-        {
-            hold.add_count(state.count - 1);
-            if let Some(lapsed) = state.holds[index].replace(hold) {
-                (0..state.count).for_each(|_| drop(lapsed.leave()));
-            }
-        }
-        self.members_changed.notify_waiters();
-        Ok(())
-    }
-}
-
-async fn keep_whole(quorum: Weak<Quorum>, period: Duration) {
-    loop {
-        tokio::time::sleep(period / 2).await;
-        // It may still be under construction. Its last release ends this task.
-        if let Some(quorum) = quorum.upgrade()
-            && let Err(Error::Lost { .. }) = quorum.retake(period / 2).await
-        {
-            return;
         }
     }
 }
