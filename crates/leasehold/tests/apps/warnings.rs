@@ -1,6 +1,6 @@
 //! The warnings that say where a lock was taken.
 
-use leasehold::Client;
+use leasehold::{Client, Lock};
 use leasehold_testkit::{eventually, unique_name};
 
 use crate::logs::warnings_about;
@@ -12,10 +12,19 @@ fn place(line: u32) -> String {
 
 #[tokio::test]
 async fn a_long_hold_is_logged_once_with_the_place_where_it_was_taken() {
+    assert_long_hold_is_logged(|lock| lock).await;
+}
+
+#[tokio::test]
+async fn so_is_a_long_hold_of_a_quorum() {
+    assert_long_hold_is_logged(|lock| Lock::quorum([lock])).await;
+}
+
+async fn assert_long_hold_is_logged(wrap: fn(Lock) -> Lock) {
     let client = Client::connect_lazy(config().long_hold(ms(600)).watchdog(ms(1500))).unwrap();
     let (long, short) = (unique_name("long-hold"), unique_name("short-hold"));
-    client.lock(&short).run(async |_| ()).await.unwrap();
-    let (_guard, line) = (client.lock(&long).acquire().await.unwrap(), line!());
+    wrap(client.lock(&short)).run(async |_| ()).await.unwrap();
+    let (_guard, line) = (wrap(client.lock(&long)).acquire().await.unwrap(), line!());
     eventually("the warning", || !warnings_about(&long).is_empty()).await;
     tokio::time::sleep(ms(1100)).await;
 

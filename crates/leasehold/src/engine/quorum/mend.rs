@@ -8,6 +8,7 @@ use futures_util::future::join_all;
 use super::Quorum;
 use crate::engine::claim::Claim;
 use crate::engine::hold::Amendment;
+use crate::engine::observe;
 use crate::engine::plan::Subject;
 use crate::engine::vote::{self, Vote};
 use crate::error::{Error, Result};
@@ -78,13 +79,20 @@ impl Quorum {
 }
 
 pub(super) async fn keep_whole(quorum: Weak<Quorum>, period: Duration) {
+    let mut reported_long = false;
     loop {
         tokio::time::sleep(period / 2).await;
         // It may still be under construction. Its last release ends this task.
-        if let Some(quorum) = quorum.upgrade()
-            && let Err(Error::Lost { .. }) = quorum.retake(period / 2).await
-        {
+        let Some(quorum) = quorum.upgrade() else {
+            continue;
+        };
+        if let Err(Error::Lost { .. }) = quorum.retake(period / 2).await {
             return;
+        }
+        let age = quorum.granted.elapsed();
+        if !reported_long && age >= quorum.subjects[0].core.settings().long_hold {
+            reported_long = true;
+            observe::long_hold(quorum.name(), quorum.site, age);
         }
     }
 }
