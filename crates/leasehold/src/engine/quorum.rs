@@ -104,12 +104,11 @@ impl Quorum {
     }
 
     pub(super) fn is_of(&self, targets: &[Target]) -> bool {
-        let is_member = |target| {
-            self.subjects
-                .iter()
-                .any(|subject| subject.is_named_as(target))
-        };
-        targets.len() == self.subjects.len() && targets.iter().all(is_member)
+        targets.len() == self.subjects.len() && targets.iter().all(|it| self.has_member(it))
+    }
+
+    pub(super) fn has_member(&self, target: &Target) -> bool {
+        self.subjects.iter().any(|it| it.is_named_as(target))
     }
 
     /// The moment at which fewer than a majority would be left, or why that has happened.

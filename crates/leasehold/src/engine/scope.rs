@@ -51,8 +51,15 @@ fn enclosing_one(held: &[Holding], target: &Target) -> Result<Option<Enclosing>>
     };
     let mut found = Ok(None);
     for holding in held {
-        let Holding::One(_, hold) = holding else {
-            continue;
+        let hold = match holding {
+            Holding::One(_, hold) => hold,
+            Holding::Quorum(_, quorum) if quorum.has_member(target) => {
+                return refuse(
+                    "it is a member of a quorum that this task holds, so it would wait for itself; \
+                     acquire the quorum again instead",
+                );
+            }
+            _ => continue,
         };
         if !hold.subject.is_named_as(target) {
             continue;

@@ -198,3 +198,13 @@ async fn the_last_handle_waits_for_its_releases_while_a_member_is_being_retaken(
     let left = fleet.held()[..4].iter().filter(|held| **held).count();
     assert!(left <= 1, "{left} members are still held");
 }
+
+#[tokio::test]
+async fn a_member_asked_for_inside_its_quorum_is_an_error_and_no_deadlock() {
+    let server = Server::start();
+    let member = connect(server.url()).await.lock("q");
+    let inside = async |_| member.try_acquire_for(ms(100)).await;
+    let outcome = Lock::quorum([member.clone()]).run(inside).await.unwrap();
+    assert_matches!(outcome, Err(Error::Invalid { .. }));
+    assert!(!server.exists("q"));
+}
