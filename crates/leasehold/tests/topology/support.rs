@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
+use leasehold::patterns::{Cache, Election, run_once};
 use leasehold::{Client, Config, Error, Guard, Lock, Rate};
 use leasehold_testkit::{Server, eventually, soon};
 use tokio::task::JoinHandle;
@@ -140,6 +141,36 @@ pub async fn use_everything(client: &Client, rival: &Client, name: &str) {
     use_latch(client, rival, &format!("{name}-latch")).await;
     use_limiter(client, &format!("{name}-limiter")).await;
     use_plain_semaphore(client, &format!("{name}-counter")).await;
+    use_patterns(client, rival, name).await;
+}
+
+async fn use_patterns(client: &Client, rival: &Client, name: &str) {
+    let once = async |client| run_once(client, format!("{name}-job"), NEVER, async |_| ()).await;
+    assert_eq!(once(client).await.unwrap(), Some(()));
+    assert_eq!(once(rival).await.unwrap(), None);
+    assert!(
+        client
+            .lock(format!("{name}-job"))
+            .force_unlock()
+            .await
+            .unwrap()
+    );
+
+    let cache = |client| Cache::new(client, format!("{name}-cache"), NEVER);
+    for (client, loaded) in [(client, "first"), (rival, "second")] {
+        let load = async || Ok::<_, Error>(loaded);
+        assert_eq!(
+            cache(client).get_or_load("k", load).await.unwrap(),
+            b"first"
+        );
+    }
+    cache(client).invalidate("k").await.unwrap();
+
+    let election = |client| Election::new(client, format!("{name}-leader"));
+    let term = election(client).campaign().await.unwrap();
+    let leader = election(rival).leader().await.unwrap().unwrap();
+    assert_eq!(leader.token(), term.token());
+    term.resign().await.unwrap();
 }
 
 async fn use_plain_semaphore(client: &Client, name: &str) {
