@@ -71,7 +71,7 @@ impl<'a> Job<'a> {
         #[cfg(target_os = "linux")]
         let _ = nix::sys::prctl::set_child_subreaper(true);
 
-        let monitor = start_monitor()?;
+        let monitor = start_monitor(None)?;
         let (witness, line) = tty.as_ref().map(|_| witness::start()).transpose()?.unzip();
         let terminal = tty.as_mut().and_then(|tty| tty.offer());
         let group =
@@ -183,10 +183,7 @@ impl<'a> Job<'a> {
             // It has killed the group, or found it empty.
             Some(0) => {}
             Some(_) => return Err(Failure::new(exit::SYSTEM, "the monitor process failed")),
-            None => {
-                self.monitor = start_monitor()?;
-                self.set_deadline(self.deadline);
-            }
+            None => self.monitor = start_monitor(Some((self.group, self.deadline)))?,
         }
         Ok(())
     }
@@ -202,8 +199,8 @@ impl Drop for Job<'_> {
     }
 }
 
-fn start_monitor() -> Result<Monitor, Failure> {
-    Monitor::start().map_err(|error| {
+fn start_monitor(running: Option<(Group, Deadline)>) -> Result<Monitor, Failure> {
+    Monitor::start(running).map_err(|error| {
         Failure::new(
             exit::SYSTEM,
             format!("cannot start the monitor process: {error}"),

@@ -79,8 +79,12 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn start() -> io::Result<Self> {
+    /// `running` is written before the process exists, so that we cannot die in between.
+    pub fn start(running: Option<(Group, Deadline)>) -> io::Result<Self> {
         let (reader, pipe) = io::pipe()?;
+        if let Some((group, deadline)) = running {
+            send(&pipe, group, deadline)?;
+        }
         let child = sidecar::command(ROLE)?.stdin(reader).spawn()?;
         Ok(Self {
             pid: Some(sidecar::pid_of(child)),
