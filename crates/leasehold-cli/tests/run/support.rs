@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use leasehold_testkit::{Process, Server, eventually_blocking, unique_name};
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::sys::stat::Mode;
 use nix::unistd::Pid;
 
@@ -73,8 +73,14 @@ impl Host {
     /// Starts a shell line. Begin it with `exec` to signal `leasehold` rather than the shell.
     pub fn start(&self, line: &str) -> Running {
         let [stdout, stderr] = ["stdout", "stderr"].map(|stream| self.path(&unique_name(stream)));
+        let mut shell = Command::new("/bin/sh");
+        // SAFETY: it only calls `signal`, which is allowed between fork and exec.
+        #[allow(unsafe_code)]
+        unsafe {
+            shell.pre_exec(heed_signals)
+        };
         let process = Process::spawn(
-            Command::new("/bin/sh")
+            shell
                 .args(["-c", line])
                 .env_clear()
                 .envs(self.environment())
@@ -146,6 +152,16 @@ impl Host {
         let pattern = format!("*{name}*");
         eventually_blocking("a waiter", || !self.server.channels(&pattern).is_empty());
     }
+}
+
+/// Undoes what `nohup` or `&` in front of the tests would pass on to their children.
+pub fn heed_signals() -> std::io::Result<()> {
+    for ignored in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
+        // SAFETY: the default action runs none of our code.
+        #[allow(unsafe_code)]
+        unsafe { signal(ignored, SigHandler::SigDfl) }?;
+    }
+    Ok(())
 }
 
 pub struct Running {

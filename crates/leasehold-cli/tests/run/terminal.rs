@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use leasehold_testkit::{PATIENCE, eventually_blocking};
 use pty_process::blocking::{Command, Pty};
 
-use crate::support::Host;
+use crate::support::{Host, heed_signals};
 
 const CTRL_C: &str = "\x03";
 const CTRL_Z: &str = "\x1a";
@@ -22,7 +22,9 @@ struct Terminal {
 impl Terminal {
     fn open(host: &Host) -> Self {
         let (pty, pts) = pty_process::blocking::open().unwrap();
-        let shell = Command::new("bash")
+        // SAFETY: it only calls `signal`, which is allowed between fork and exec.
+        #[allow(unsafe_code)]
+        let shell = unsafe { Command::new("bash").pre_exec(heed_signals) }
             .args([
                 "--norc",
                 "--noprofile",
