@@ -110,7 +110,7 @@ pub struct Args {
     #[arg(help_heading = "Kind of lock")]
     permits: Option<u32>,
     /// Hold a majority of independent servers (RedLock); repeat --url for each
-    #[arg(long, help_heading = "Kind of lock")]
+    #[arg(long, conflicts_with = "kind", help_heading = "Kind of lock")]
     pub quorum: bool,
 }
 
