@@ -1,17 +1,36 @@
 //! The one error type, shared by every layer.
 
 use std::fmt;
+use std::ops::Deref;
 use std::sync::Arc;
 
 /// The result of a leasehold call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-type Cause = Arc<dyn std::error::Error + Send + Sync>;
+type AnyError = dyn std::error::Error + Send + Sync;
+
+/// What `source()` gives. It is no error itself, so that callers downcast the one inside.
+#[derive(Clone, Debug)]
+pub struct Cause(Arc<AnyError>);
+
+impl Cause {
+    pub(crate) fn of(error: impl Into<Box<AnyError>>) -> Option<Self> {
+        Some(Self(error.into().into()))
+    }
+}
+
+impl Deref for Cause {
+    type Target = AnyError;
+
+    fn deref(&self) -> &AnyError {
+        &*self.0
+    }
+}
 
 /// Why a call failed. Busy, unreachable and lost are never mistaken for each other.
 ///
 /// Match on the variant, with `{ .. }`. Messages are for people, may change, and never hold a
-/// password.
+/// password. The error underneath, if any, is its `source()`.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -29,17 +48,18 @@ pub enum Error {
     Unreachable {
         /// What failed, and where.
         message: String,
-        /// The error underneath.
+        #[doc(hidden)]
         source: Option<Cause>,
     },
 
-    /// The server answered with an error: password, permission, memory, a key of another type.
+    /// The server said no, as it does to a wrong login, a missing right, a write when it is full,
+    /// or a key that is no lock.
     #[error("{message}")]
     #[non_exhaustive]
     Refused {
         /// What failed, in the server's words.
         message: String,
-        /// The error underneath.
+        #[doc(hidden)]
         source: Option<Cause>,
     },
 

@@ -12,7 +12,7 @@ use super::fault::Complaint;
 use super::tls::Encryption;
 use super::wire::{Socket, Wire, network_error};
 use crate::config::settings::{Address, Login, Servers, Settings};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 
 /// Shorter than the idle limit of common load balancers and NAT gateways.
 const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -148,7 +148,7 @@ impl Dialer {
             (Peer::Server, Some(provider)) => {
                 (provider.0)().await.map_err(|cause| Error::Unreachable {
                     message: format!("the credentials provider failed: {cause}"),
-                    source: Some(cause.into()),
+                    source: Cause::of(cause),
                 })
             }
         }

@@ -18,7 +18,7 @@ use tokio_rustls::rustls::{self, ClientConfig, DigitallySignedStruct, RootCertSt
 
 use super::wire::{Socket, network_error};
 use crate::config::settings::{Address, Tls, TlsVerification};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 
 pub(super) struct Encryption(TlsConnector);
 
@@ -75,7 +75,7 @@ impl Encryption {
                 message: format!(
                     "TLS with {address} failed: {cause}; check the host name, the port and tls_ca_file"
                 ),
-                source: Some(Arc::new(cause)),
+                source: Cause::of(cause),
             }),
             Err(cause) => Err(network_error(format!("TLS with {address} failed"), cause)),
         }

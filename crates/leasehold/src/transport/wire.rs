@@ -3,7 +3,6 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures_util::StreamExt;
@@ -12,7 +11,7 @@ use redis::{RedisResult, Value};
 use tokio::io::{AsyncRead, AsyncWrite, WriteHalf};
 
 use crate::config::settings::Address;
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 
 pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
@@ -110,7 +109,7 @@ pub(super) fn network_error(
 ) -> Error {
     Error::Unreachable {
         message: format!("{what}: {cause}"),
-        source: Some(Arc::new(cause)),
+        source: Cause::of(cause),
     }
 }
 
