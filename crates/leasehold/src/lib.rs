@@ -56,6 +56,7 @@
 //! | `blocking` | The module `blocking`, for code that is not async |
 //! | `macros` | The attribute `#[locked("order:{id}")]` |
 //! | `metrics` | Metrics through the `metrics` facade, and the module `metrics` |
+//! | `serde` | `Deserialize` for [`Config`] |
 //! | `tls` | `rediss://` addresses, with rustls |
 //! | `yaml` | `Config::from_file`, for the files of Redisson and Spring Boot |
 

@@ -2,6 +2,7 @@
 
 mod builder;
 mod credentials;
+#[cfg(feature = "serde")]
 mod deserialize;
 #[cfg(feature = "yaml")]
 mod file;
@@ -25,7 +26,7 @@ use crate::error::{Error, Result};
 /// Start from a URL or a file, then chain what differs from the defaults. The chained methods
 /// cannot fail: their values are checked when a client is made. `Debug` hides passwords.
 ///
-/// With serde it reads a URL, or a map of `url` and any of the URL's query parameters.
+/// With the `serde` feature it deserializes from a URL, or a map of `url` and any of the URL's query parameters.
 ///
 /// ```
 /// use std::time::Duration;

@@ -172,6 +172,7 @@ fn no_part_of_a_password_shows_however_the_url_is_mangled() {
     assert!(!format!("{:?}", Credentials::new("user", "hush")).contains("hush"));
 }
 
+#[cfg(feature = "serde")]
 #[test]
 fn serde_reads_a_url_or_a_map() {
     let read = |json: &str| serde_json::from_str::<Config>(json).map(|config| config.settings);
