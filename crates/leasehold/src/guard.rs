@@ -126,11 +126,6 @@ impl Guard {
         self.tenure.holding().owner()
     }
 
-    /// The owner ids of all members, as their servers know them.
-    pub fn owners(&self) -> Vec<String> {
-        self.tenure.holding().owners()
-    }
-
     /// The owner ids under which one member of a set is held: several if that member is a quorum,
     /// none if no member has this name.
     pub fn owners_of(&self, name: impl AsRef<str>) -> Vec<String> {

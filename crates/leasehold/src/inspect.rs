@@ -93,7 +93,7 @@ impl Lock {
         status_of(&self.plan).await
     }
 
-    /// Evicts whoever holds this lock, on every member, and says whether anyone did. It leaves
+    /// Evicts whoever holds this lock, on every member, and returns whom it evicted. It leaves
     /// alone the other side of a read-write lock, and a name that is held as another kind.
     ///
     /// This breaks exclusion: see [`Client::force_unlock`].
@@ -104,7 +104,7 @@ impl Lock {
     ///
     /// # Cancel safety
     /// Dropping the future may leave any of the members unlocked.
-    pub async fn force_unlock(&self) -> Result<bool> {
+    pub async fn force_unlock(&self) -> Result<Vec<Holder>> {
         force_plan(&self.plan).await
     }
 }
@@ -187,9 +187,9 @@ fn combine(plan: &Plan, members: Vec<Status>, needed: usize) -> Status {
     Status { members, ..status }
 }
 
-fn force_plan(plan: &Plan) -> BoxFuture<'_, Result<bool>> {
+fn force_plan(plan: &Plan) -> BoxFuture<'_, Result<Vec<Holder>>> {
     async move {
-        let evicted: Vec<bool> = match plan {
+        let evicted: Vec<Vec<Holder>> = match plan {
             Plan::One(target) => return force_target(target).await,
             Plan::All(members) => join_all(members.iter().map(force_plan))
                 .await
@@ -198,17 +198,17 @@ fn force_plan(plan: &Plan) -> BoxFuture<'_, Result<bool>> {
             Plan::Quorum(targets) => majority(join_all(targets.iter().map(force_target)).await)?,
             Plan::Invalid(error) => return Err((**error).clone()),
         };
-        Ok(evicted.contains(&true))
+        Ok(evicted.concat())
     }
     .boxed()
 }
 
-async fn force_target(target: &Target) -> Result<bool> {
+async fn force_target(target: &Target) -> Result<Vec<Holder>> {
     let forced = async {
         let mut seen = read_target(target).await?;
         subject::check_breakable(&seen.status, None)?;
         subject::keep_holders_of(target.kind, &mut seen.status);
-        Ok(!evict(&target.engine, &target.name, seen).await?.is_empty())
+        evict(&target.engine, &target.name, seen).await
     };
     forced
         .await

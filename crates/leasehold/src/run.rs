@@ -31,7 +31,8 @@ impl Lock {
     ///
     /// # Errors
     /// [`Error::Interrupted`] if the body was cancelled midway. [`Error::FinishedButLost`] if it ran
-    /// to its end, but perhaps not alone. Any other error is one of [`acquire`](Self::acquire)'s, or
+    /// to its end, but perhaps not alone; its value is dropped, so have the body note elsewhere
+    /// what you would need then. Any other error is one of [`acquire`](Self::acquire)'s, or
     /// [`Error::Lost`], and means that the body never started.
     ///
     /// # Cancel safety

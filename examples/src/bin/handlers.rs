@@ -58,7 +58,7 @@ async fn by_hand(
             return Ok(ran.await?.ok_or_else(busy)?);
         }
         "cache" => {
-            let cache = Cache::new(&client, "form", WAIT).wait(WAIT);
+            let cache = Cache::new(&client, "form", WAIT).wait_limit(WAIT);
             let load = async || Ok::<_, Error>(work(&form).await);
             let value = cache.get_or_load(&form, load).await?;
             cache.invalidate(&form).await?;

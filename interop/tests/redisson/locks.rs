@@ -184,7 +184,16 @@ async fn rust_forces_java_out_and_wakes_java(world: &World, pair: Pair) {
         world.java(pair.rival.word()).await,
     );
     holder.run("lock 120000").await;
-    let force = async { assert!(world.rust(pair.holder).force_unlock().await.unwrap()) };
+    let force = async {
+        assert!(
+            !world
+                .rust(pair.holder)
+                .force_unlock()
+                .await
+                .unwrap()
+                .is_empty()
+        )
+    };
     wake::rust_wakes_java(world, waiter.run("lock"), force).await;
     assert!(!holder.ask("isHeldByCurrentThread").await);
     waiter.run("unlock").await;

@@ -142,7 +142,7 @@ async fn rust_forces_a_java_permit_back(world: &World) {
     java.run("trySetPermits 1").await;
     java_takes(&java, "1 0").await;
     assert!(is_busy(&rust).await);
-    let force = async { assert!(rust.force_unlock().await.unwrap()) };
+    let force = async { assert!(!rust.force_unlock().await.unwrap().is_empty()) };
     let id: String = wake::rust_wakes_java(world, java.get("tryAcquire 1 60000"), force).await;
     java_returns(&java, &id).await;
     assert_eq!(java.number("getPermits").await, 1);

@@ -111,7 +111,6 @@ impl Guard {
         fn token_of(name: impl AsRef<str>) -> Option<u64>;
         fn name() -> String;
         fn owner() -> String;
-        fn owners() -> Vec<String>;
         fn owners_of(name: impl AsRef<str>) -> Vec<String>;
         fn lease() -> Duration;
     }

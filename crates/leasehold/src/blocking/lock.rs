@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::driver::block_on;
 use super::guard::inside_this_threads_holds;
 use super::{Guard, Interrupt};
-use crate::{Result, Status};
+use crate::{Holder, Result, Status};
 
 /// A named lock of any kind, with its options: see the async [`Lock`](crate::Lock). A thread that
 /// holds it re-enters it, unless it is a semaphore.
@@ -40,7 +40,7 @@ impl Lock {
 
     blocking_calls! { Lock:
         fn status() -> Status;
-        fn force_unlock() -> bool;
+        fn force_unlock() -> Vec<Holder>;
         fn value() -> Option<Vec<u8>>;
     }
 

@@ -17,7 +17,7 @@ impl Credentials {
     }
 
     /// The password of the default user (`requirepass`).
-    pub fn password(password: impl Into<String>) -> Self {
+    pub fn from_password(password: impl Into<String>) -> Self {
         Self::new("", password)
     }
 }

@@ -84,7 +84,7 @@ impl Holding {
         }
     }
 
-    pub fn owners(&self) -> Vec<String> {
+    fn owners(&self) -> Vec<String> {
         match self {
             Self::One(_, hold) => vec![hold.owner_text()],
             Self::Quorum(_, quorum) => quorum.owners(),

@@ -46,7 +46,7 @@ impl Cache {
     /// Fails with [`Error::Busy`] after waiting this long for another caller's load. By default
     /// there is no limit.
     #[must_use]
-    pub fn wait(mut self, limit: Duration) -> Self {
+    pub fn wait_limit(mut self, limit: Duration) -> Self {
         self.wait = limit;
         self
     }
@@ -57,7 +57,7 @@ impl Cache {
     /// has lost its lock is cancelled and stores nothing. It must not ask this cache for its own key.
     ///
     /// # Errors
-    /// The loader's, to its own caller only. [`Error::Busy`] at the [wait limit](Self::wait), and
+    /// The loader's, to its own caller only. [`Error::Busy`] at the [wait limit](Self::wait_limit), and
     /// those of [`Lock::run`] and [`Guard::set_value`].
     ///
     /// # Cancel safety
@@ -110,7 +110,7 @@ impl Cache {
     /// nothing read before the change stays cached.
     ///
     /// # Errors
-    /// [`Error::Busy`] at the [wait limit](Self::wait), and those of [`Lock::run`].
+    /// [`Error::Busy`] at the [wait limit](Self::wait_limit), and those of [`Lock::run`].
     ///
     /// # Cancel safety
     /// If the future is dropped, the value may stay.

@@ -125,7 +125,7 @@ fn a_loss_is_told_and_logged_with_the_callers_line() {
     let lock = client().lock(&name).watchdog(ms(1500));
     let outcome = lock.run(|guard| {
         assert_eq!(guard.lost_within(ms(1)).unwrap(), None);
-        assert!(lock.force_unlock().unwrap());
+        assert!(!lock.force_unlock().unwrap().is_empty());
         assert_eq!(guard.lost_within(PATIENCE).unwrap(), Some(Loss::Vanished));
     });
     assert!(matches!(outcome, Err(Error::FinishedButLost { .. })));

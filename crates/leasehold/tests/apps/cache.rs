@@ -67,7 +67,7 @@ async fn a_loader_that_fails_hands_over_and_keeps_its_error_to_itself() {
 async fn a_cancelled_loader_hands_over_to_a_waiter() {
     let cache = cache(&client(), &unique_name("cancel"));
     let (_finish, loader) = slow_load(&cache).await;
-    let impatient = get(&cache.clone().wait(ms(20)), "unused").await;
+    let impatient = get(&cache.clone().wait_limit(ms(20)), "unused").await;
     assert!(matches!(impatient, Err(Error::Busy { .. })));
     let cancel = async {
         tokio::time::sleep(ms(50)).await;

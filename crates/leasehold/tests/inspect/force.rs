@@ -39,7 +39,7 @@ async fn the_evicted_holder_is_named_and_told() {
         [guard.owner()]
     );
     assert_eq!(soon("the loss", guard.lost()).await, Loss::Vanished);
-    assert!(!lock.force_unlock().await.unwrap());
+    assert!(lock.force_unlock().await.unwrap().is_empty());
     assert!(server.exists("redisson_lock_token:{job}"));
     for key in server.keys("leasehold_*") {
         assert_ne!(server.pttl(&key), -1, "{key} never expires");
@@ -63,7 +63,14 @@ async fn wakes_plain_waiters_and_the_live_head_of_a_fair_queue() {
         OTHER_JAVA,
     ]);
     let mut heard = Listener::new(&server);
-    assert!(client.fair_lock("q").force_unlock().await.unwrap());
+    assert!(
+        !client
+            .fair_lock("q")
+            .force_unlock()
+            .await
+            .unwrap()
+            .is_empty()
+    );
     assert_eq!(heard.next(), "redisson_lock__channel:{q} 0");
     assert_eq!(
         heard.next(),
@@ -79,9 +86,9 @@ async fn a_side_of_a_read_write_lock_breaks_only_that_side() {
     let mut heard = Listener::new(&server);
     for (held, other, message) in [(rw.read(), rw.write(), "0"), (rw.write(), rw.read(), "1")] {
         let guard = held.acquire().await.unwrap();
-        assert!(!other.force_unlock().await.unwrap());
-        assert!(!client.lock("rw").force_unlock().await.unwrap());
-        assert!(held.force_unlock().await.unwrap());
+        assert!(other.force_unlock().await.unwrap().is_empty());
+        assert!(client.lock("rw").force_unlock().await.unwrap().is_empty());
+        assert!(!held.force_unlock().await.unwrap().is_empty());
         assert_eq!(heard.next(), format!("redisson_rwlock:{{rw}} {message}"));
         assert!(!server.exists("rw") && server.keys("{rw}:*").is_empty());
         assert!(matches!(guard.release().await, Err(Error::Lost { .. })));
@@ -138,8 +145,8 @@ async fn a_semaphore_gets_its_permits_back_and_keeps_its_total() {
     );
     assert_eq!(heard.next(), "redisson_sc:{pool} 2");
     assert_eq!(owners(&pool.status().await.unwrap()), [three.owner()]);
-    assert!(pool.force_unlock().await.unwrap());
-    assert!(!pool.force_unlock().await.unwrap());
+    assert!(!pool.force_unlock().await.unwrap().is_empty());
+    assert!(pool.force_unlock().await.unwrap().is_empty());
     assert!(two.release().await.is_err() && three.release().await.is_err());
     assert_eq!(server.cmd::<i64>(&["GET", "pool"]), 5);
     assert!(!server.exists("{pool}:timeout") && !server.exists("leasehold_owners:{pool}"));

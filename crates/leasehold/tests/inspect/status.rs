@@ -225,7 +225,7 @@ async fn a_combined_lock_is_locked_when_it_could_not_be_granted() {
     assert_eq!(owners(&quorum.status().await.unwrap()), [JAVA]);
     assert!(matches!(all.status().await, Err(Error::Unreachable { .. })));
 
-    assert!(quorum.force_unlock().await.unwrap());
+    assert!(!quorum.force_unlock().await.unwrap().is_empty());
     assert!(!servers[0].exists("job") && !servers[1].exists("job"));
     servers[1].kill();
     assert!(matches!(

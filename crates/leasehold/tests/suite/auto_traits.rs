@@ -13,6 +13,17 @@ const _: () = {
     shareable::<GuardRef>();
     shareable::<Lock>();
     shareable::<RwLock>();
+    shareable::<leasehold::Latch>();
+    shareable::<leasehold::PlainSemaphore>();
+    shareable::<leasehold::RateLimiter>();
+    shareable::<leasehold::patterns::Cache>();
+    shareable::<leasehold::patterns::Election>();
+    #[cfg(feature = "blocking")]
+    {
+        shareable::<leasehold::blocking::Client>();
+        shareable::<leasehold::blocking::Interrupt>();
+        shareable::<leasehold::blocking::Lock>();
+    }
 };
 
 async fn length(text: &str) -> usize {

@@ -117,10 +117,10 @@ async fn an_expired_holder_cannot_release_its_successor(case: Case) {
 
 async fn a_forced_lock_is_free_and_its_holder_finds_out(case: Case) {
     let (a, b) = (case.actor().await, case.actor().await);
-    assert!(!b.lock().force_unlock().await.unwrap());
+    assert!(b.lock().force_unlock().await.unwrap().is_empty());
     let ousted = a.lock().acquire().await.unwrap();
     case.assert_count(1).await;
-    assert!(b.lock().force_unlock().await.unwrap());
+    assert!(!b.lock().force_unlock().await.unwrap().is_empty());
     case.assert_count(0).await;
 
     let successor = b.rival().try_acquire().await.unwrap().unwrap();

@@ -124,7 +124,7 @@ pub async fn use_everything(client: &Client, rival: &Client, name: &str) {
         guard.release().await.unwrap();
         let _next = rivals.acquire().await.unwrap();
         lock.status().await.unwrap();
-        assert!(lock.force_unlock().await.unwrap());
+        assert!(!lock.force_unlock().await.unwrap().is_empty());
     }))
     .await;
     let writer = client

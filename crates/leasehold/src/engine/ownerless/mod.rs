@@ -114,7 +114,7 @@ impl Ownerless {
             let mut retry = Retry::new(u32::MAX, Moment::now() + limit);
             while let Err(fault) = core.transport().send(call.clone()).await {
                 if let Err(error) = retry.after(fault.error).await {
-                    tracing::warn!(name = &*name, %error, "a background request was given up");
+                    tracing::warn!(lock = &*name, %error, "a background request was given up");
                     break;
                 }
             }

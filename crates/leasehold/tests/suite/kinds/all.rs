@@ -53,7 +53,9 @@ async fn takes_any_kinds_on_any_servers(case: Case) {
         there.semaphore(named(&case, 'd'), 1),
     ];
     let guard = Lock::all(members.clone()).acquire().await.unwrap();
-    assert_eq!(guard.owners().len(), 5);
+    for member in &members {
+        assert_eq!(guard.owners_of(member.name()).len(), 1);
+    }
     assert!(
         guard.token_of(named(&case, 'b')).is_some() && guard.token_of(named(&case, 'c')).is_none()
     );
@@ -174,7 +176,7 @@ async fn contradictory_sets_are_refused(case: Case) {
         promptly("it is granted", twice.acquire())
             .await
             .unwrap()
-            .owners()
+            .owners_of(&case.name)
             .len(),
         1
     );

@@ -229,8 +229,8 @@ async fn forcing_one_side_leaves_the_other(case: Case) {
     let a = party(&case).await;
     for (held, other) in [(a.read(), a.write()), (a.write(), a.read())] {
         let _guard = held.acquire().await.unwrap();
-        assert!(!other.force_unlock().await.unwrap() && !case.is_free());
-        assert!(held.force_unlock().await.unwrap() && case.is_free());
+        assert!(other.force_unlock().await.unwrap().is_empty() && !case.is_free());
+        assert!(!held.force_unlock().await.unwrap().is_empty() && case.is_free());
     }
 }
 
