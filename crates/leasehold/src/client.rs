@@ -12,8 +12,8 @@ use crate::protocol::{Kind, Semaphore};
 ///
 /// Make one for each process and clone it; it reconnects by itself. Its locks and guards count as
 /// handles too. Dropping the last handle waits up to a second for releases that are still under
-/// way, so that a program may exit straight after dropping its guards. A client in a `static` is
-/// never dropped: call [`close`](Self::close) before exiting.
+/// way, so that a program may exit straight after dropping its guards. Rust drops no `static`, so
+/// call [`close`](Self::close) on one before exiting.
 ///
 /// ```no_run
 /// # async fn example() -> leasehold::Result<()> {

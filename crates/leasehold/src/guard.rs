@@ -28,7 +28,7 @@ impl Guard {
     /// # Errors
     /// [`Lost`](crate::Error::Lost) if the lock had expired or was taken away; whoever holds it now
     /// is left alone. [`Unreachable`](crate::Error::Unreachable) if the release could not be
-    /// confirmed; renewal has stopped, and the release goes on in the background.
+    /// confirmed; renewal has stopped, and the client keeps trying to release.
     ///
     /// # Cancel safety
     /// Dropping the future finishes the release in the background.
@@ -76,8 +76,8 @@ impl Guard {
         async move { self.tenure.downgrade(site).await.map(Self::new) }
     }
 
-    /// Whether the hold can still be relied on. It reads the clock and sends nothing, so it is right
-    /// straight after a freeze. Once false, it stays false.
+    /// Whether the hold can still be relied on. It asks the clock, not the server, so a process that
+    /// wakes from a pause knows at once. Once false, it stays false.
     pub fn is_held(&self) -> bool {
         self.tenure.holding().deadline().is_ok()
     }

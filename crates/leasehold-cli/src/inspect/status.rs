@@ -9,7 +9,7 @@ use crate::exit::Outcome;
 use crate::terminal::escape;
 
 const EXAMPLES: &str = "\
-Exits 0 whether the lock is held or free.
+A free lock is no failure: the exit status is 0 for both.
 
 Examples:
   leasehold status backup

@@ -1,4 +1,4 @@
-//! The group is dead before anyone else can have the lock, whatever happens to `leasehold`.
+//! No command outlives its lock, however `leasehold` fares.
 
 use std::time::{Duration, Instant};
 

@@ -122,7 +122,7 @@ impl Transport {
         self.pubsub.subscribe(channel, bell)
     }
 
-    /// On Cluster, refuses a name whose keys cannot share a slot.
+    /// Fails if Cluster would scatter the keys of this name over several slots.
     pub fn check_name(&self, key: &str) -> Result<()> {
         if self.topology.is_cluster() {
             slot::check_taggable(key)?;

@@ -24,7 +24,7 @@ use crate::error::{Error, Result};
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 impl Config {
-    /// Reads a Redisson YAML file or a Spring Boot `application.yml`, with placeholders filled
+    /// Reads Redisson's YAML or Spring Boot's `application.yml`, with placeholders filled
     /// from the environment. Needs the `yaml` feature.
     ///
     /// Keys that do not concern locks are passed over. Some that do can be followed only by Java:

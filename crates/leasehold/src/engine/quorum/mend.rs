@@ -14,7 +14,7 @@ use crate::engine::vote::{self, Vote};
 use crate::error::{Error, Result};
 
 impl Quorum {
-    /// Takes the members that have come free, so that the quorum outlives a rolling restart.
+    /// Fills the gaps in the quorum, or restarting its servers one by one would end it.
     async fn retake(&self, patience: Duration) -> Result<(), Error> {
         let missing: Vec<_> = {
             let state = self.live_state()?;

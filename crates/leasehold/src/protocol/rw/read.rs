@@ -58,7 +58,7 @@ impl Protocol for Read {
         keys::rw_channel(name).concat()
     }
 
-    /// A Java reader's renewal sets the shared TTL to its own watchdog length, even if lower.
+    /// Each renewal by a Java reader overwrites the lock's TTL, perhaps with a shorter one.
     fn trust_ms(&self, settings: &Settings) -> Option<u64> {
         Some(settings.java_watchdog.as_millis() as u64)
     }
