@@ -148,13 +148,8 @@ async fn use_patterns(client: &Client, rival: &Client, name: &str) {
     let once = async |client| run_once(client, format!("{name}-job"), NEVER, async |_| ()).await;
     assert_eq!(once(client).await.unwrap(), Some(()));
     assert_eq!(once(rival).await.unwrap(), None);
-    assert!(
-        client
-            .lock(format!("{name}-job"))
-            .force_unlock()
-            .await
-            .unwrap()
-    );
+    let job = client.lock(format!("{name}-job"));
+    assert_eq!(job.force_unlock().await.unwrap().len(), 1);
 
     let cache = |client| Cache::new(client, format!("{name}-cache"), NEVER);
     for (client, loaded) in [(client, "first"), (rival, "second")] {
