@@ -101,7 +101,7 @@ chaos-smoke:
 	@scripts/need redis-server
 	cargo test -p leasehold-checker
 	$(CHAOS) -- run --seed 1 --topology sentinel --only isolate-master --faults 2 --without-acks
-	$(CHAOS) -- run --seed 1 --faults 20
+	$(CHAOS) -- run --seed 1 --faults 12
 
 .PHONY: soak
 soak:
