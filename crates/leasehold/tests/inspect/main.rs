@@ -62,5 +62,5 @@ async fn every_call_can_be_spawned() {
         lock.status().await?;
         lock.force_unlock().await
     });
-    assert!(!calls.await.unwrap().unwrap());
+    assert!(calls.await.unwrap().unwrap().is_empty());
 }

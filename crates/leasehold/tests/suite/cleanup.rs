@@ -10,8 +10,6 @@ use crate::support::*;
 across!(EVERYWHERE, every_kind:
     a_dropped_guard_frees_the_lock,
     an_acquire_cancelled_before_its_reply_frees_the_lock,
-);
-across!(ONE_SERVER, every_kind:
     an_acquire_cancelled_before_it_lands_frees_the_lock,
     a_cancelled_waiter_is_not_granted,
     a_cancelled_reentry_does_not_keep_the_lock,
@@ -137,7 +135,9 @@ async fn many_names_leave_nothing_behind(case: Case) {
     let (a, network) = case.proxied().await;
     a.warm_up().await;
     let runtime = tokio::runtime::Handle::current().metrics();
-    let tasks = runtime.num_alive_tasks();
+    // Each master has a task for its connection, from the first name that it serves.
+    let undialled_masters = if case.site() == Site::Cluster { 2 } else { 0 };
+    let tasks = runtime.num_alive_tasks() + undialled_masters;
 
     let use_once = async |index: usize| {
         let lock = a.lock_named(&format!("{}-{index}", case.name));

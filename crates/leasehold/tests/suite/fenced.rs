@@ -8,13 +8,11 @@ use crate::support::*;
 across!(EVERYWHERE, fenceable:
     tokens_rise_whichever_call_takes_the_lock,
     reentry_and_refusal_issue_no_token,
-);
-across!(ONE_SERVER, fenceable:
     tokens_rise_across_a_lost_reply,
     a_counter_ahead_of_the_clock_is_followed,
     a_frozen_holder_wakes_up_stale,
 );
-across!(ONE_SERVER, [read: Read, semaphore: Semaphore, quorum: Quorum]: cannot_be_fenced);
+across!(EVERYWHERE, [read: Read, semaphore: Semaphore, quorum: Quorum]: cannot_be_fenced);
 
 fn counter_key(name: &str) -> String {
     format!("redisson_lock_token:{{{name}}}")

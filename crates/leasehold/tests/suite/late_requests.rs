@@ -5,17 +5,17 @@ use leasehold_testkit::{Proxy, eventually};
 
 use crate::support::*;
 
-across!(ONE_SERVER, every_kind:
+across!(EVERYWHERE, every_kind:
     an_acquire_that_lands_after_its_retry_was_released_is_refused,
     an_acquire_that_lands_after_its_cancellation_is_refused,
     a_late_release_leaves_the_same_clients_next_hold_alone,
     a_late_renewal_creates_no_hold,
 );
-across!(ONE_SERVER, [
+across!(EVERYWHERE, [
     plain: Plain, fair: Fair, read: Read, write: Write, all: All, quorum: Quorum
 ]: a_late_reentry_creates_no_hold);
 
-across!(ONE_SERVER, [plain: Plain, fair: Fair, write: Write, semaphore: Semaphore]:
+across!(EVERYWHERE, [plain: Plain, fair: Fair, write: Write, semaphore: Semaphore]:
     a_waiter_disowns_a_try_that_may_still_land,
 );
 

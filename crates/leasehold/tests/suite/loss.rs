@@ -5,15 +5,15 @@ use leasehold_testkit::{Proxy, Server};
 
 use crate::support::*;
 
-across!(EVERYWHERE, every_kind: a_holder_that_is_cut_off_knows_before_the_next_is_granted);
-across!(EVERYWHERE, [
-    plain: Plain, fair: Fair, read: Read, write: Write, semaphore: Semaphore, all: All
-]: a_deleted_hold_is_noticed_at_the_next_renewal);
-across!(ONE_SERVER, every_kind:
+across!(EVERYWHERE, every_kind:
+    a_holder_that_is_cut_off_knows_before_the_next_is_granted,
     a_deleted_fixed_lease_is_noticed_too,
     a_late_renewal_does_not_revive_a_guard,
     slow_replies_do_not_move_the_deadline,
 );
+across!(EVERYWHERE, [
+    plain: Plain, fair: Fair, read: Read, write: Write, semaphore: Semaphore, all: All
+]: a_deleted_hold_is_noticed_at_the_next_renewal);
 
 async fn a_deleted_hold_is_noticed_at_the_next_renewal(case: Case) {
     let a = case.actor().await;

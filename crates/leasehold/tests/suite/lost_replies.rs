@@ -9,14 +9,12 @@ use crate::support::*;
 across!(EVERYWHERE, every_kind:
     a_repeated_acquire_takes_one_hold,
     a_repeated_release_leaves_the_next_holder_alone,
-);
-across!(ONE_SERVER, every_kind:
     a_release_that_cannot_get_through_is_unreachable,
     a_cancelled_release_still_frees_the_lock,
     a_repeated_release_of_an_expired_hold_is_lost,
     a_grant_that_arrives_after_its_lease_is_no_grant,
 );
-across!(ONE_SERVER, [
+across!(EVERYWHERE, [
     plain: Plain, fair: Fair, read: Read, write: Write, all: All, quorum: Quorum
 ]: a_repeated_reentry_counts_once);
 

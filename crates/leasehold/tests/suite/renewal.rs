@@ -12,8 +12,8 @@ across!(EVERYWHERE, every_kind:
     a_hold_outlives_its_lease_while_the_runtime_is_blocked,
     a_closed_client_stops_renewing,
     holds_after_a_lost_one_are_renewed,
+    a_release_ends_the_renewals,
 );
-across!(ONE_SERVER, every_kind: a_release_ends_the_renewals);
 
 async fn a_hold_outlives_its_lease_while_the_runtime_is_blocked(case: Case) {
     let (a, b) = (case.actor().await, case.actor().await);

@@ -9,8 +9,8 @@ use tokio::sync::Notify;
 
 use crate::support::*;
 
-across!(EVERYWHERE, every_kind: holds_for_the_body_and_returns_its_value);
-across!(ONE_SERVER, every_kind:
+across!(EVERYWHERE, every_kind:
+    holds_for_the_body_and_returns_its_value,
     a_body_without_the_lock_never_starts,
     a_loss_interrupts_the_body,
     a_body_is_not_resumed_after_the_deadline,

@@ -7,13 +7,13 @@ use crate::support::*;
 across!(EVERYWHERE, [
     plain: Plain, fair: Fair, read: Read, write: Write, all: All, quorum: Quorum
 ]: the_same_lock_reenters_inside_run);
-across!(ONE_SERVER, [plain: Plain, fair: Fair, write: Write, all: All, quorum: Quorum]:
+across!(EVERYWHERE, [plain: Plain, fair: Fair, write: Write, all: All, quorum: Quorum]:
     joined_futures_share_the_hold,
     a_spawned_task_and_another_client_are_other_owners,
     a_future_beside_run_is_another_owner,
 );
-across!(ONE_SERVER, fenceable: a_token_is_kept_and_cannot_be_added);
-across!(ONE_SERVER, [semaphore: Semaphore]: never_reenters_by_itself);
+across!(EVERYWHERE, fenceable: a_token_is_kept_and_cannot_be_added);
+across!(EVERYWHERE, [semaphore: Semaphore]: never_reenters_by_itself);
 
 async fn the_same_lock_reenters_inside_run(case: Case) {
     let a = case.actor().await;

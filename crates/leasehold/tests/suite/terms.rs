@@ -7,8 +7,8 @@ use tokio::time::sleep;
 
 use crate::support::*;
 
-across!(EVERYWHERE, every_kind: extend_lengthens_a_lease_and_never_shortens_it);
-across!(ONE_SERVER, every_kind:
+across!(EVERYWHERE, every_kind:
+    extend_lengthens_a_lease_and_never_shortens_it,
     a_renewal_does_not_undo_an_extension,
     a_maximum_hold_ends_a_forgotten_guard,
     a_minimum_hold_outlasts_a_release,

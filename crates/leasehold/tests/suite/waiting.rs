@@ -12,8 +12,6 @@ use crate::support::*;
 across!(EVERYWHERE, every_kind:
     a_release_wakes_the_waiter_sooner_than_a_poll,
     a_lost_wake_up_only_delays_the_waiter,
-);
-across!(ONE_SERVER, every_kind:
     a_hold_that_vanishes_unannounced_is_found_by_polling,
     a_wait_limit_covers_a_refusing_server,
     a_wait_limit_covers_a_silent_server,

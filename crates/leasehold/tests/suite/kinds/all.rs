@@ -17,8 +17,6 @@ across!(EVERYWHERE, [all: Plain]:
     opposite_orders_neither_deadlock_nor_overlap,
     one_of_many_single_tries_wins,
     losing_one_member_loses_the_guard,
-);
-across!(ONE_SERVER, [all: Plain]:
     contradictory_sets_are_refused,
     one_name_on_servers_known_by_other_addresses_does_not_deadlock,
 );
@@ -53,9 +51,8 @@ async fn takes_any_kinds_on_any_servers(case: Case) {
         there.semaphore(named(&case, 'd'), 1),
     ];
     let guard = Lock::all(members.clone()).acquire().await.unwrap();
-    for member in &members {
-        assert_eq!(guard.owners_of(member.name()).len(), 1);
-    }
+    let owners = ['a', 'b', 'c', 'd'].map(|suffix| guard.owners_of(named(&case, suffix)).len());
+    assert_eq!(owners, [2, 1, 1, 1]);
     assert!(
         guard.token_of(named(&case, 'b')).is_some() && guard.token_of(named(&case, 'c')).is_none()
     );

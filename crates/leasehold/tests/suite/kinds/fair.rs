@@ -17,8 +17,6 @@ across!(EVERYWHERE, [fair: Fair]:
     scores_are_javas_and_do_not_drift,
     a_java_waiter_is_dropped_only_once_its_score_has_passed,
     a_waiter_whose_request_timed_out_leaves_the_queue,
-);
-across!(ONE_SERVER, [fair: Fair]:
     a_waiter_does_not_spin_behind_a_stuck_head,
     busy_waiters_take_over_each_others_subscriptions,
 );

@@ -20,8 +20,6 @@ across!(EVERYWHERE, [read_write: Read]:
     a_shorter_reentry_does_not_shorten_the_write_hold,
     forcing_one_side_leaves_the_other,
     a_tagged_name_works,
-);
-across!(ONE_SERVER, [read_write: Read]:
     a_stream_of_readers_and_a_dead_one_do_not_starve_a_writer,
     a_lowered_ttl_is_restored_even_under_a_fixed_lease,
     a_lost_write_hold_cannot_be_downgraded,

@@ -16,8 +16,6 @@ across!(EVERYWHERE, [semaphore: Semaphore]:
     the_stored_total_wins_with_a_warning,
     a_hold_that_lost_one_permit_is_lost,
     a_ttl_on_the_semaphore_takes_its_permits_along,
-);
-across!(ONE_SERVER, [semaphore: Semaphore]:
     impossible_numbers_are_refused_at_once,
     a_lost_count_is_worked_out_from_the_permits_held,
 );
