@@ -55,12 +55,14 @@ async fn holds_after_a_lost_one_are_renewed(case: Case) {
 
 async fn a_release_ends_the_renewals(case: Case) {
     let (a, network) = case.proxied().await;
-    let guard = a.lock().watchdog(LEASE).acquire().await.unwrap();
+    // A grant that had to connect first could be due for renewal before its release.
+    a.warm_up().await;
+    let guard = a.lock().watchdog(secs(9)).acquire().await.unwrap();
     guard.release().await.unwrap();
     case.assert_count(0).await;
-    sleep(LEASE / 3).await;
+    sleep(secs(1)).await;
     let sent = network.scripts();
-    sleep(LEASE * 2 / 3).await;
+    sleep(secs(3)).await;
     assert_eq!(network.scripts(), sent);
 }
 
