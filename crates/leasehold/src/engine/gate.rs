@@ -87,6 +87,9 @@ struct Gate {
     holder: Option<Owner>,
     /// The last release told other processes.
     contested: bool,
+    /// How many more of their releases the head is slow to answer, and by how much. So processes
+    /// take turns, and the two that the server tells first cannot keep the lock between them.
+    deference: (u64, Duration),
     watch: Option<Watch>,
 }
 
@@ -118,6 +121,20 @@ impl Gate {
     fn stir(&mut self, quiet_until: Moment) {
         (self.quiet_until, self.ask_at) = (quiet_until, Moment::PAST);
         self.wake_head();
+    }
+
+    fn stand_back(&mut self, others: u64, courtesy: Duration) {
+        self.deference = (others - 1, courtesy);
+        self.stir(Moment::now() + courtesy);
+    }
+
+    /// The head has heard of a release.
+    fn hear(&mut self, now: Moment) {
+        self.ask_at = Moment::PAST;
+        if let (turns @ 1.., courtesy) = &mut self.deference {
+            *turns -= 1;
+            self.quiet_until = now + *courtesy;
+        }
     }
 
     /// False once a later grant has come through, whose quiet time must stand.
@@ -195,15 +212,12 @@ impl Gates {
         let key = Key::shared(subject);
         let exclusive = subject.kind.traits().exclusive;
         // Long enough for another process to hear the message and ask.
-        let courtesy = || {
-            let now = Moment::now();
-            now + (now.since(sent) * 2).clamp(COURTESY, LONGEST_COURTESY)
-        };
+        let courtesy = || (sent.elapsed() * 2).clamp(COURTESY, LONGEST_COURTESY);
         let inner = &mut *lock(&self.inner);
         let Some(gate) = inner.gates.get_mut(&key) else {
             if exclusive && told > 0 {
                 inner.courtesies.retain(|_, until| *until > sent);
-                inner.courtesies.insert(key, courtesy());
+                inner.courtesies.insert(key, Moment::now() + courtesy());
             }
             return;
         };
@@ -212,11 +226,14 @@ impl Gates {
         if subject.votes && gate.waiters.front().is_some_and(|head| head.asking) {
             return;
         }
-        gate.contested = told > u64::from(gate.watch.is_some());
+        let others = told.saturating_sub(gate.watch.is_some().into());
+        gate.contested = others > 0;
         match (gate.contested, exclusive) {
             _ if !gate.is_last_holder(owner) => {}
             (false, _) => gate.stir(Moment::PAST),
-            (true, true) => gate.stir(courtesy()),
+            (true, true) if subject.may_hand_off() => gate.stand_back(others, courtesy()),
+            // Without hand-off a turn is shorter than a courtesy, so deferring would idle the lock.
+            (true, true) => gate.stand_back(1, courtesy()),
             // Our head hears the same message as the other processes, and races them evenly.
             (true, false) => {}
         }
@@ -229,5 +246,22 @@ impl Gates {
         for gate in lock(&self.inner).gates.values_mut() {
             gate.stir(Moment::PAST);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_that_has_released_is_quick_again_once_each_other_has_had_a_turn() {
+        let mut gate = Gate::default();
+        gate.stand_back(3, COURTESY);
+        let is_quick = [1, 2, 3, 4].map(|seconds| {
+            let now = Moment::now() + Duration::from_secs(seconds);
+            gate.hear(now);
+            gate.quiet_until <= now
+        });
+        assert_eq!(is_quick, [false, false, true, true]);
     }
 }

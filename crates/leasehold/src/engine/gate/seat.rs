@@ -97,6 +97,7 @@ impl<'a> Seat<'a> {
             }
             if let Some(hold) = hold.filter(|_| exclusive) {
                 gate.holder = Some(hold.owner);
+                gate.deference.0 = 0;
                 gate.quiet_until = now + LOCAL_HOLDER_QUIET;
             }
             let idle = gate.waiters.iter_mut().filter(|waiter| !waiter.asking);
@@ -229,7 +230,7 @@ fn step(gate: &mut Gate, place: usize, heard: bool, limit: Moment) -> Step {
     let now = Moment::now();
     let is_head = place == 0;
     if heard {
-        gate.ask_at = Moment::PAST;
+        gate.hear(now);
     }
     if now >= limit && now < gate.busy_until {
         return Step::Take(Turn::Busy);
