@@ -34,6 +34,7 @@ pub fn measure(options: &Options, contest: &mut Contest<'_>) -> Result<String> {
         "Bytes each",
         "Client, of a core",
         "Server, of a core",
+        "Sample renewed",
     ];
     Ok(format!("### Held locks\n\n{}", table(&head, &rows)))
 }
@@ -51,13 +52,14 @@ fn row(
     let server_cpu = server_cpu_time(server)? - before.1;
 
     // With no renewal in the window, 10 s at most would be left.
-    for index in (0..count).step_by(count.div_ceil(100)) {
-        let left = server.pttl(&format!("held:{index}"));
-        ensure!(
-            left > 10_000,
-            "{contender} did not renew lock {index} of {count}"
-        );
-    }
+    let sample = (0..count).step_by(count.div_ceil(100));
+    let sampled = sample.len();
+    let is_renewed = |index: &usize| server.pttl(&format!("held:{index}")) > 10_000;
+    let renewed = sample.filter(is_renewed).count();
+    ensure!(
+        renewed == sampled || contender != Contender::Leasehold,
+        "only {renewed} of {sampled} sampled locks were renewed"
+    );
     drop(worker);
     server.run(&["FLUSHALL"]);
     Ok(vec![
@@ -66,5 +68,6 @@ fn row(
         number(growth / count as f64),
         percent(client_cpu.div_duration_f64(WINDOW)),
         percent(server_cpu.div_duration_f64(WINDOW)),
+        format!("{renewed} of {sampled}"),
     ])
 }

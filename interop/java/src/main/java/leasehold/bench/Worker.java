@@ -56,10 +56,12 @@ public final class Worker {
 
     /** Takes locks and keeps them. Returns how much the live heap grew. */
     private long hold(String stem, int count) {
+        // A new client, so that nothing left from the rounds weighs on its renewals.
+        RedissonClient client = connect(2);
         long before = liveHeap();
         List<CompletableFuture<Void>> inFlight = new ArrayList<>();
         for (int index = 0; index < count; index++) {
-            RLock lock = client(2).getLock(stem + ":" + index);
+            RLock lock = client.getLock(stem + ":" + index);
             held.add(lock);
             inFlight.add(lock.lockAsync().toCompletableFuture());
             if (inFlight.size() == ACQUIRES_IN_FLIGHT || index == count - 1) {
@@ -76,10 +78,12 @@ public final class Worker {
     }
 
     private RedissonClient client(int nettyThreads) {
-        return clientsByNettyThreads.computeIfAbsent(nettyThreads, threads -> {
-            Config config = new Config().setNettyThreads(threads);
-            config.useSingleServer().setAddress(url);
-            return Redisson.create(config);
-        });
+        return clientsByNettyThreads.computeIfAbsent(nettyThreads, this::connect);
+    }
+
+    private RedissonClient connect(int nettyThreads) {
+        Config config = new Config().setNettyThreads(nettyThreads);
+        config.useSingleServer().setAddress(url);
+        return Redisson.create(config);
     }
 }
