@@ -63,9 +63,11 @@ impl Core {
 
     /// The user's name for a key.
     pub fn short_name<'a>(&self, full_name: &'a str) -> &'a str {
-        full_name
-            .strip_prefix(&self.settings.prefix)
-            .unwrap_or(full_name)
+        match self.settings.prefix.as_str() {
+            // glibc's vector `memcmp` is very slow on an empty string's dangling pointer.
+            "" => full_name,
+            prefix => full_name.strip_prefix(prefix).unwrap_or(full_name),
+        }
     }
 
     /// Whether the two are known to talk to one server, whatever the database.
