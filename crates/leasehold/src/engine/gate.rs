@@ -15,11 +15,11 @@ use super::{Site, lock};
 use crate::protocol::{Kind, Waiting};
 use crate::transport::Subscription;
 
+mod crowds;
 mod seat;
-mod spares;
 
+use crowds::Crowds;
 pub(super) use seat::{Seat, Turn};
-use spares::Spares;
 
 /// A subscription, and the bell that it rings.
 type Watch = (Arc<Notify>, Subscription);
@@ -69,7 +69,7 @@ struct Inner {
     gates: HashMap<Key, Gate>,
     /// Courtesy that is owed on names with no gate.
     courtesies: HashMap<Key, Moment>,
-    spares: Spares,
+    crowds: Crowds,
     seats_given: u64,
 }
 
@@ -90,6 +90,8 @@ struct Gate {
     /// How many more of their releases the head is slow to answer, and by how much. So processes
     /// take turns, and the two that the server tells first cannot keep the lock between them.
     deference: (u64, Duration),
+    /// Its waiter was woken on a guess that it is next in Redis.
+    guessed: bool,
     watch: Option<Watch>,
 }
 
@@ -103,6 +105,8 @@ struct Waiter {
     asking: bool,
     /// It has waited behind a holder, so it rides out an outage.
     patient: bool,
+    /// When it wakes by itself while it is not the head. `None` until it first sleeps.
+    alarm: Option<Moment>,
 }
 
 #[derive(Default)]
@@ -153,7 +157,7 @@ impl Gates {
         let number = inner.seats_given;
         let (mut ticket, mut watch) = (None, None);
         if subject.kind.traits().waiting == Waiting::Place {
-            (ticket, watch) = inner.spares.arrive(key.clone()).unzip();
+            (ticket, watch) = inner.crowds.arrive(key.clone(), number).unzip();
             key.lane = Lane::Own(number);
         }
         let gate = inner.gates.entry(key.clone()).or_insert_with(|| Gate {
@@ -170,6 +174,7 @@ impl Gates {
             admitted: false,
             asking: false,
             patient,
+            alarm: None,
         });
         (Seat::new(self, subject, key, number, slot), ticket)
     }
@@ -189,7 +194,11 @@ impl Gates {
             return false;
         };
         *lock(&head.slot.handed) = Some(successor(head.site));
-        gate.wake_head();
+        // The next head only has to be up when the quiet ends, and waking it doubles the cost.
+        let alarm = gate.waiters.front().and_then(|next| next.alarm);
+        if alarm.is_none_or(|alarm| alarm > gate.quiet_until) {
+            gate.wake_head();
+        }
         if gate.waiters.is_empty() {
             inner.gates.remove(&key);
         }
@@ -199,11 +208,17 @@ impl Gates {
 
     /// A release is on its way. If only local tasks wait, the next acquire travels with it.
     pub fn releasing(&self, subject: &Subject, owner: Owner) {
-        if let Some(gate) = lock(&self.inner).gates.get_mut(&Key::shared(subject))
-            && gate.holder == Some(owner)
-            && !gate.contested
+        let (mut key, mut inner) = (Key::shared(subject), lock(&self.inner));
+        if subject.kind.traits().waiting == Waiting::Place
+            && let Some(seat) = inner.crowds.guess_head(&key)
         {
-            gate.stir(Moment::PAST);
+            key.lane = Lane::Own(seat);
+        }
+        if let Some(gate) = inner.gates.get_mut(&key) {
+            gate.guessed = matches!(key.lane, Lane::Own(_));
+            if gate.guessed || gate.holder == Some(owner) && !gate.contested {
+                gate.stir(Moment::PAST);
+            }
         }
     }
 

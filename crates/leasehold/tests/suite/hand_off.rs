@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use leasehold::{Config, Lock};
 
 use crate::support::*;
@@ -151,5 +151,26 @@ async fn a_hold_handed_to_a_waiter_that_is_then_cancelled_is_released() {
         guard.release().await.unwrap();
         drop(second);
         case.freed().await;
+    }
+}
+
+#[tokio::test]
+async fn the_waiter_behind_a_hand_off_finds_a_hold_that_has_vanished() {
+    let case = Case::new(ONE_SERVER[0], Kind::Plain);
+    let lock = case.actor().await.lock();
+    for joins_before_the_grant in [true, false].repeat(5) {
+        let [mut first, mut second, mut third] = [(); 3].map(|()| Box::pin(lock.acquire()));
+        let guard = tokio::select! {
+            biased;
+            guard = &mut first => guard.unwrap(),
+            _ = &mut second => panic!("out of turn"),
+            _ = &mut third, if joins_before_the_grant => panic!("out of turn"),
+        };
+        assert!(third.as_mut().now_or_never().is_none());
+        guard.release().await.unwrap();
+        let _stale = second.await.unwrap();
+        case.wipe();
+        let guard = promptly("the third is granted", third).await.unwrap();
+        guard.release().await.unwrap();
     }
 }

@@ -115,6 +115,10 @@ impl<'a> Seat<'a> {
         refuser: &Subject,
         channel: impl FnOnce() -> String,
     ) {
+        if self.with(|gate, _| std::mem::take(&mut gate.guessed)) == Some(true) {
+            let name = Key::shared(self.subject);
+            lock(&self.gates.inner).crowds.guessed_wrong(&name);
+        }
         self.with(|gate, place| {
             let now = Moment::now();
             gate.learn_busy(now);
@@ -186,9 +190,8 @@ impl<'a> Seat<'a> {
         if gate.waiters.is_empty() {
             let watch = inner.gates.remove(&self.key).and_then(|gate| gate.watch);
             if let Lane::Own(_) = self.key.lane {
-                inner
-                    .spares
-                    .depart(&Key::shared(self.subject), spare_ticket.zip(watch));
+                let (name, spare) = (Key::shared(self.subject), spare_ticket.zip(watch));
+                inner.crowds.depart(&name, self.number, spare);
             }
             return;
         }
@@ -238,7 +241,15 @@ fn step(gate: &mut Gate, place: usize, heard: bool, limit: Moment) -> Step {
     // Past the limit with no recent answer, it asks once: busy and unreachable must not be mixed.
     if now < limit && !gate.waiters[place].admitted {
         if !is_head {
-            return Step::Sleep(limit, None);
+            // Only once, or a long queue would wake as a whole at each grant.
+            let alarm = &mut gate.waiters[place].alarm;
+            let once = alarm.is_none() && now < gate.quiet_until;
+            let at = alarm.insert(if once {
+                gate.quiet_until
+            } else {
+                Moment::NEVER
+            });
+            return Step::Sleep(limit.min(*at), None);
         } else if now < gate.quiet_until {
             return Step::Sleep(limit.min(gate.quiet_until), None);
         } else if now < gate.ask_at {
