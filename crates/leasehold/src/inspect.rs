@@ -93,8 +93,9 @@ impl Lock {
         status_of(&self.plan).await
     }
 
-    /// Evicts whoever holds this lock, on every member, and returns whom it evicted. It leaves
-    /// alone the other side of a read-write lock, and a name that is held as another kind.
+    /// Evicts whoever holds this lock, on every member, and returns whom it evicted: for a set or a
+    /// quorum, each member's holders. It leaves alone the other side of a read-write lock, and a
+    /// name that is held as another kind.
     ///
     /// This breaks exclusion: see [`Client::force_unlock`].
     ///

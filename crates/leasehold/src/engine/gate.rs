@@ -16,9 +16,11 @@ use crate::protocol::{Kind, Waiting};
 use crate::transport::Subscription;
 
 mod crowds;
+mod deference;
 mod seat;
 
 use crowds::Crowds;
+use deference::Deference;
 pub(super) use seat::{Seat, Turn};
 
 /// A subscription, and the bell that it rings.
@@ -87,9 +89,7 @@ struct Gate {
     holder: Option<Owner>,
     /// The last release told other processes.
     contested: bool,
-    /// How many more of their releases the head is slow to answer, and by how much. So processes
-    /// take turns, and the two that the server tells first cannot keep the lock between them.
-    deference: (u64, Duration),
+    deference: Deference,
     /// Its waiter was woken on a guess that it is next in Redis.
     guessed: bool,
     watch: Option<Watch>,
@@ -128,17 +128,9 @@ impl Gate {
     }
 
     fn stand_back(&mut self, others: u64, courtesy: Duration) {
-        self.deference = (others - 1, courtesy);
-        self.stir(Moment::now() + courtesy);
-    }
-
-    /// The head has heard of a release.
-    fn hear(&mut self, now: Moment) {
-        self.ask_at = Moment::PAST;
-        if let (turns @ 1.., courtesy) = &mut self.deference {
-            *turns -= 1;
-            self.quiet_until = now + *courtesy;
-        }
+        let now = Moment::now();
+        self.deference = Deference::to(others, courtesy, now);
+        self.stir(now + courtesy);
     }
 
     /// False once a later grant has come through, whose quiet time must stand.
@@ -215,7 +207,8 @@ impl Gates {
             key.lane = Lane::Own(seat);
         }
         if let Some(gate) = inner.gates.get_mut(&key) {
-            gate.guessed = matches!(key.lane, Lane::Own(_));
+            let is_idle = gate.waiters.front().is_some_and(|head| !head.asking);
+            gate.guessed = is_idle && matches!(key.lane, Lane::Own(_));
             if gate.guessed || gate.holder == Some(owner) && !gate.contested {
                 gate.stir(Moment::PAST);
             }
@@ -261,22 +254,5 @@ impl Gates {
         for gate in lock(&self.inner).gates.values_mut() {
             gate.stir(Moment::PAST);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_process_that_has_released_is_quick_again_once_each_other_has_had_a_turn() {
-        let mut gate = Gate::default();
-        gate.stand_back(3, COURTESY);
-        let is_quick = [1, 2, 3, 4].map(|seconds| {
-            let now = Moment::now() + Duration::from_secs(seconds);
-            gate.hear(now);
-            gate.quiet_until <= now
-        });
-        assert_eq!(is_quick, [false, false, true, true]);
     }
 }

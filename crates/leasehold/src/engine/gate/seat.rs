@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 use tokio::sync::Notify;
 
-use super::{Gate, Gates, Key, Lane, Slot};
+use super::{Deference, Gate, Gates, Key, Lane, Slot};
 use crate::engine::clock::Moment;
 use crate::engine::hold::Hold;
 use crate::engine::lock;
@@ -97,7 +97,7 @@ impl<'a> Seat<'a> {
             }
             if let Some(hold) = hold.filter(|_| exclusive) {
                 gate.holder = Some(hold.owner);
-                gate.deference.0 = 0;
+                gate.deference = Deference::default();
                 gate.quiet_until = now + LOCAL_HOLDER_QUIET;
             }
             let idle = gate.waiters.iter_mut().filter(|waiter| !waiter.asking);
@@ -233,7 +233,10 @@ fn step(gate: &mut Gate, place: usize, heard: bool, limit: Moment) -> Step {
     let now = Moment::now();
     let is_head = place == 0;
     if heard {
-        gate.hear(now);
+        gate.ask_at = Moment::PAST;
+        if let Some(until) = gate.deference.quiet_until(now, limit) {
+            gate.quiet_until = until;
+        }
     }
     if now >= limit && now < gate.busy_until {
         return Step::Take(Turn::Busy);
