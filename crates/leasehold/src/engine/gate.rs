@@ -127,6 +127,13 @@ impl Gate {
         self.wake_head();
     }
 
+    fn wake_on_a_guess(&mut self) {
+        self.guessed = self.waiters.front().is_some_and(|head| !head.asking);
+        if self.guessed {
+            self.stir(Moment::PAST);
+        }
+    }
+
     fn stand_back(&mut self, others: u64, courtesy: Duration) {
         let now = Moment::now();
         self.deference = Deference::to(others, courtesy, now);
@@ -205,13 +212,14 @@ impl Gates {
             && let Some(seat) = inner.crowds.guess_head(&key)
         {
             key.lane = Lane::Own(seat);
-        }
-        if let Some(gate) = inner.gates.get_mut(&key) {
-            let is_idle = gate.waiters.front().is_some_and(|head| !head.asking);
-            gate.guessed = is_idle && matches!(key.lane, Lane::Own(_));
-            if gate.guessed || gate.holder == Some(owner) && !gate.contested {
-                gate.stir(Moment::PAST);
+            if let Some(gate) = inner.gates.get_mut(&key) {
+                gate.wake_on_a_guess();
             }
+        } else if let Some(gate) = inner.gates.get_mut(&key)
+            && gate.holder == Some(owner)
+            && !gate.contested
+        {
+            gate.stir(Moment::PAST);
         }
     }
 

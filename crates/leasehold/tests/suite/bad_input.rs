@@ -177,9 +177,9 @@ async fn a_port_without_redis_is_unreachable_and_named() {
 
 #[tokio::test]
 async fn the_source_of_an_outage_is_the_system_error_itself() {
-    let server = leasehold_testkit::Server::start();
-    server.kill();
-    let error = leasehold::Client::connect(server.url()).await.unwrap_err();
+    let closed = Port::reserve();
+    let url = format!("redis://127.0.0.1:{}", closed.number());
+    let error = Client::connect(url).await.unwrap_err();
     let source = std::error::Error::source(&error).unwrap();
     let kind = source.downcast_ref().map(std::io::Error::kind);
     assert_eq!(kind, Some(std::io::ErrorKind::ConnectionRefused));

@@ -115,11 +115,9 @@ impl<'a> Seat<'a> {
         refuser: &Subject,
         channel: impl FnOnce() -> String,
     ) {
-        if self.with(|gate, _| std::mem::take(&mut gate.guessed)) == Some(true) {
-            let name = Key::shared(self.subject);
-            lock(&self.gates.inner).crowds.guessed_wrong(&name);
-        }
+        let mut guessed = false;
         self.with(|gate, place| {
+            guessed = std::mem::take(&mut gate.guessed);
             let now = Moment::now();
             gate.learn_busy(now);
             let waiter = &mut gate.waiters[place];
@@ -138,6 +136,10 @@ impl<'a> Seat<'a> {
                 )
             });
         });
+        if guessed {
+            let name = Key::shared(self.subject);
+            lock(&self.gates.inner).crowds.guessed_wrong(&name);
+        }
     }
 
     /// Stops listening, so that the next refusal picks the server anew.
